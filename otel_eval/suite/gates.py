@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from difflib import get_close_matches
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
 from otel_eval.model.values import Json, folded
 from otel_eval.suite.matchers import Combination, Label, Matcher, Not
-from otel_eval.suite.nodes import Node, nearest
+from otel_eval.suite.nodes import Node, closest, nearest
 from otel_eval.suite.selectors import HIDDEN, Facts, Selector
 
 if TYPE_CHECKING:
@@ -110,8 +109,8 @@ def check_gates(file: SuiteFile, root: Node, checks: Collection[str], scores: Co
     for index, rule in enumerate(file.review):
         # Unlike a gate, a rule that selects nothing says nothing.
         for key in rule.conditions:
-            if key not in _KEYS and "." not in key and (close := get_close_matches(key.lower(), _KEYS, 1, 0.8)):
-                raise root.at("review", index, key).error(f"unknown key `{key}`; did you mean `{close[0]}`?")
+            if key not in _KEYS and "." not in key and (close := closest(key, _KEYS, 0.8)):
+                raise root.at("review", index, key).error(f"unknown key `{key}`; did you mean `{close}`?")
     selectors = [(gate.where, root.at("gates", index, "where")) for index, gate in enumerate(file.gates)]
     selectors += [(rule, root.at("review", index)) for index, rule in enumerate(file.review)]
     known = set(map(folded, file.labels))

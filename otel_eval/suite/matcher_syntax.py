@@ -9,7 +9,6 @@ from otel_eval.suite import matchers
 from otel_eval.suite.equality import as_number
 from otel_eval.suite.matchers import ORDERINGS, Matcher
 from otel_eval.suite.nodes import Node, nearest
-from otel_eval.suite.numerals import decimal_mark
 
 if TYPE_CHECKING:
     import regex
@@ -69,6 +68,8 @@ def _operator(name: str, mapping: dict[str, Node], source: object, label: bool) 
 
 
 def _stated_number(mapping: dict[str, Node], source: object) -> Matcher:
+    from otel_eval.suite.numerals import decimal_mark  # its patterns are slow to compile
+
     tolerance, pattern, locale = (mapping.get(key) for key in _BESIDE_NUMBER)
     if tolerance and _number(tolerance, "tolerance") < 0:
         raise tolerance.error("`tolerance` cannot be negative")

@@ -18,10 +18,11 @@ from otel_eval.suite.assignment import best_assignment
 from otel_eval.suite.equality import as_number, same
 from otel_eval.suite.logic import Truth, every, negate, some
 from otel_eval.suite.nodes import Node
-from otel_eval.suite.stated_number import Reading, agree, read_answer
 
 if TYPE_CHECKING:
     import regex
+
+    from otel_eval.suite.stated_number import Reading
 
 ABSENT: Json = object()
 _REGEX_SECONDS = 2.0
@@ -249,6 +250,8 @@ class Number(Matcher):
         return self.read(value).agrees
 
     def read(self, value: Json) -> Reading:
+        from otel_eval.suite.stated_number import Reading, agree, read_answer  # its patterns are slow to compile
+
         if not isinstance(value, str) and (number := as_number(value)) is not None:
             return Reading(agree(number, self.expected, self.tolerance), (str(value),))
         text = as_text(value)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Iterable
-from difflib import get_close_matches
 from typing import Any
 
 import yaml
@@ -61,8 +60,14 @@ class Node(Struct, frozen=True, gc=False):
 def nearest(name: str, valid: Iterable[str]) -> str:
     """The end of a message about an unknown name."""
     names = list(valid)
-    close = get_close_matches(name.lower(), names, 1, 0.5)
-    return f"did you mean `{close[0]}`?" if close else f"expected one of: {', '.join(names[:25])}"
+    close = closest(name, names, 0.5)
+    return f"did you mean `{close}`?" if close else f"expected one of: {', '.join(names[:25])}"
+
+
+def closest(name: str, valid: Iterable[str], likeness: float) -> str | None:
+    from difflib import get_close_matches
+
+    return next(iter(get_close_matches(name.lower()[:200], valid, 1, likeness)), None)
 
 
 def from_value(value: Json, file: str, line: int | None = None) -> Node:

@@ -13,7 +13,6 @@ from otel_eval.suite.context import Context, expectations_of, once, references_o
 from otel_eval.suite.expectations import Expectation, gap_hiding_turns, turns_that_never_came
 from otel_eval.suite.logic import Truth
 from otel_eval.suite.matchers import Matcher, Number
-from otel_eval.suite.mentions import mentions
 from otel_eval.suite.reference import Slot
 from otel_eval.suite.tools import Tools
 
@@ -47,6 +46,8 @@ def mention_tests(run: Run, context: Context) -> list[tuple[Expectation, str, Tr
     tests: list[tuple[Expectation, str, Truth]] = []
     for each in expectations_of(run, context):
         for wanted in each.expect.mentions:
+            from otel_eval.suite.mentions import mentions  # its patterns are slow to compile
+
             if any(mentions(reply.text, wanted) for reply in each.replies):
                 tests.append((each, wanted, True))
             elif each.gap_hiding_replies or any(is_partial(reply.text) for reply in each.replies):
