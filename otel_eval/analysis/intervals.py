@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from math import sqrt
-from statistics import NormalDist
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable
+from math import fsum, sqrt
 
-import polars as pl
 from msgspec import Struct
 
 from otel_eval.model.policy import Interval
 
 LEVEL = 0.05
-Z = NormalDist().inv_cdf(1 - LEVEL / 2)
+Z = 1.9599639845400536  # the normal quantile of 1 - LEVEL / 2
 
 
 class Moments(Struct, frozen=True):
@@ -56,16 +55,22 @@ def tidy(value: float) -> float:
     return round(value, 10) + 0.0
 
 
-def clustered_interval(runs: pl.DataFrame) -> Interval | None:
-    """For the mean of the column `value`. Runs that share a `cluster` are trials of one task, and make one case."""
-    known = runs.filter(pl.col("value").is_not_null())
-    if known.is_empty():
+def clustered_interval(runs: Iterable[tuple[Hashable | None, float | None]]) -> Interval | None:
+    """For the mean of the known values. Each comes after its cluster: the trials of one task make one case."""
+    alone: Counter[float] = Counter()
+    clusters: defaultdict[Hashable, list[float]] = defaultdict(list)
+    for (cluster, value), times in Counter(runs).items():
+        if value is not None and cluster is None:
+            alone[value] += times
+        elif value is not None:
+            clusters[cluster] += [value] * times
+    # Each kind of case: its mean, its runs, and how many such cases there are.
+    cases = [(fsum(values) / len(values), len(values), 1) for values in clusters.values()]
+    cases += [(value, 1, times) for value, times in alone.items()]
+    count = sum(size * times for _, size, times in cases)
+    if not count:
         return None
-    value, weight, alone = pl.col("value").cast(pl.Float64), pl.col("weight"), pl.col("cluster").is_null()
-    tasks = known.filter(~alone).group_by("cluster").agg(value.mean(), weight=pl.len().cast(pl.Float64))
-    cases = pl.concat([tasks.drop("cluster"), known.filter(alone).select(value, weight=pl.lit(1.0))])
-    total, squares, spread = cases.select(
-        total=(weight * value).sum(), squares=(weight * value**2).sum(), spread=(weight**2).sum()
-    ).row(0)
+    total, squares = (fsum(mean**power * size * times for mean, size, times in cases) for power in (1, 2))
     # Kish's count: a task with more trials than the others weighs more, and so the cases count as fewer.
-    return share_interval(Moments(total / known.height, squares / known.height, known.height**2 / spread))
+    spread = sum(size**2 * times for _, size, times in cases)
+    return share_interval(Moments(total / count, squares / count, count**2 / spread))

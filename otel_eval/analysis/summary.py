@@ -46,11 +46,13 @@ def summarise(
     ).row(0, named=True)
     matched = runs.filter(pl.col("task").is_not_null())
     rated = matched if suite.file.tasks else runs if suite.digest else runs.clear()
-    trials = reliability(matched.filter("is_trial"))
+    trials = reliability(matched.filter("is_trial").select("task", "verdict").iter_rows())
     cluster = pl.when("is_trial").then("task")
     shares = {"pass_rate": rated.select(cluster=cluster, value=pl.col("verdict") == "passed")}
     shares |= {name: runs.select(cluster=cluster, value=f"score:{name}") for name in ledger.score_names}
-    intervals = {name: interval for name, share in shares.items() if (interval := clustered_interval(share))}
+    intervals = {
+        name: interval for name, share in shares.items() if (interval := clustered_interval(share.iter_rows()))
+    }
     seen = set(matched["task"].unique())
     outcomes = dict(runs["outcome"].value_counts().iter_rows())
     return Summary(

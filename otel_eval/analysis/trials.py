@@ -1,8 +1,9 @@
 """What repeated trials of the same tasks show."""
 
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from math import comb
 
-import polars as pl
 from msgspec import Struct
 
 from otel_eval.analysis.intervals import Moments, share_interval, tidy
@@ -23,14 +24,17 @@ def all_pass(passed: int, trials: int, k: int) -> float:
     return comb(passed, k) / comb(trials, k)
 
 
-def reliability(trials: pl.DataFrame) -> Reliability:
-    """Means over tasks, for each k that every task has trials for. An inconclusive run makes no task flaky."""
-    verdict = pl.col("verdict")
-    tasks = trials.group_by("task").agg(
-        trials=pl.len(), passed=(verdict == "passed").sum(), failed=verdict.is_in(["failed", "violation"]).any()
-    )
-    flaky = tasks.filter(pl.col("failed") & (pl.col("passed") > 0))["task"].sort().to_list()
-    counts = tasks.group_by("passed", "trials").len().sort("passed", "trials").rows()
+def reliability(trials: Iterable[tuple[str, str]]) -> Reliability:
+    """From each trial's task and verdict: means over tasks, for each k that every task has trials for.
+
+    An inconclusive run makes no task flaky.
+    """
+    tasks: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for (task, verdict), times in Counter(trials).items():
+        tasks[task][verdict] = times
+    flaky = sorted(task for task, seen in tasks.items() if seen["passed"] and (seen["failed"] or seen["violation"]))
+    tallies = Counter((seen["passed"], seen.total()) for seen in tasks.values())
+    counts = [(passed, total, times) for (passed, total), times in sorted(tallies.items())]
     found = Reliability({}, {}, {}, flaky)
     for k in range(1, min(_LARGEST_K, min((total for _, total, _ in counts), default=0)) + 1):
         every = Moments.of((all_pass(passed, total, k), times) for passed, total, times in counts)

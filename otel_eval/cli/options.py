@@ -2,9 +2,11 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from otel_eval.report.formats import format_names
 
 
 class Format(StrEnum):
@@ -12,13 +14,10 @@ class Format(StrEnum):
     json = "json"
 
 
-class ReportFormat(StrEnum):
-    text = "text"
-    json = "json"
-    html = "html"
-    junit = "junit"
-    markdown = "markdown"
-    csv = "csv"
+if TYPE_CHECKING:
+    ReportFormat = StrEnum
+else:
+    ReportFormat = StrEnum("ReportFormat", format_names())
 
 
 class RunBy(StrEnum):

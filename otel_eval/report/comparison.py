@@ -3,24 +3,19 @@
 import os
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any
-
-import msgspec
-import polars as pl
+from typing import TYPE_CHECKING
 
 from otel_eval.model.comparison import ComparisonDocument, Decision, Side, Uncompared
 from otel_eval.model.policy import AuditVerdict, GateResult, Interval
-from otel_eval.report import frames
+from otel_eval.report import formats, frames
+from otel_eval.report.json_output import indented
 from otel_eval.report.report import Report
 from otel_eval.report.terminal import Terminal
 from otel_eval.report.text_comparison import render_comparison
 from otel_eval.report.whole_file import whole_file
 
-_SLICE_COLUMNS: dict[str, Any] = {
-    **dict.fromkeys(("key", "name", "decision"), pl.String),
-    "cases": pl.Int64,
-    **dict.fromkeys(("baseline", "candidate", "p_value", "adjusted_p_value"), pl.Float64),
-}
+if TYPE_CHECKING:
+    import polars as pl
 
 
 class Comparison:
@@ -79,19 +74,18 @@ class Comparison:
         return self._document.candidate
 
     @cached_property
-    def changes(self) -> pl.DataFrame:
+    def changes(self) -> "pl.DataFrame":
         """A row for each regression and fix."""
         return frames.frame(map(frames.change_row, self._document.changes), frames.CHANGE_COLUMNS)
 
     @cached_property
-    def slices(self) -> pl.DataFrame:
+    def slices(self) -> "pl.DataFrame":
         """A row for each tag, expected label and `when` task."""
-        rows = [[getattr(each, column) for column in _SLICE_COLUMNS] for each in self._document.slices]
-        return pl.DataFrame(rows, _SLICE_COLUMNS, orient="row")
+        rows = [[getattr(each, column) for column in frames.SLICE_COLUMNS] for each in self._document.slices]
+        return frames.frame(rows, frames.SLICE_COLUMNS)
 
     def write(self, path: str | os.PathLike[str], *, content: bool = True) -> None:
         """In the format that the suffix names, as with `-o`. `content=False` is `--no-content`."""
-        from otel_eval.report import formats
         from otel_eval.report.view import comparison_view_of
 
         with whole_file(Path(path)) as out:
@@ -99,7 +93,7 @@ class Comparison:
 
     def to_json(self) -> str:
         """As `compare --format json` prints it."""
-        return _as_json(self._document).decode()
+        return indented(self._document).decode()
 
     def __str__(self) -> str:
         return render_comparison(self._document, Terminal())
@@ -111,11 +105,3 @@ class Comparison:
 def compared(comparison: Comparison) -> tuple[ComparisonDocument, Report, Report]:
     """For renderers: the document, and the audits of the baseline and of the candidate."""
     return comparison._document, *comparison._reports
-
-
-def write_comparison(document: ComparisonDocument, out: IO[bytes]) -> None:
-    out.write(_as_json(document))
-
-
-def _as_json(document: ComparisonDocument) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(document), indent=2) + b"\n"

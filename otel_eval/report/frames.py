@@ -1,74 +1,82 @@
 """Runs, calls, findings, scores and changes as rows and columns."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import timedelta
-from typing import Any
-
-import polars as pl
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any
 
 from otel_eval.model.comparison import Change
 from otel_eval.model.report import RunResult
 from otel_eval.model.run import ModelCall, Retrieval, Run, ToolCall, calls_in_gap
 from otel_eval.model.values import Json, as_text
 
-Columns = dict[str, Any]
+if TYPE_CHECKING:
+    import polars as pl
+
+Columns = dict[str, type]
 Row = Sequence[Json]
 
-_TEXT, _WHOLE, _REAL, _TIME = pl.String, pl.Int64, pl.Float64, pl.Datetime("us", "UTC")
 _OF_A_RUN: Columns = {
-    "id": _TEXT,
-    "task": _TEXT,
-    "trial": _WHOLE,
-    "verdict": _TEXT,
-    "outcome": _TEXT,
-    "answer": _TEXT,
-    "started_at": _TIME,
-    "seconds": _REAL,
-    "calls_used": _WHOLE,
-    "calls_needed": _WHOLE,
-    "input_tokens": _WHOLE,
-    "output_tokens": _WHOLE,
-    "cost_usd": _REAL,
+    "id": str,
+    "task": str,
+    "trial": int,
+    "verdict": str,
+    "outcome": str,
+    "answer": str,
+    "started_at": datetime,
+    "seconds": float,
+    "calls_used": int,
+    "calls_needed": int,
+    "input_tokens": int,
+    "output_tokens": int,
+    "cost_usd": float,
 }
 _OF_A_FINDING: Columns = {
-    **dict.fromkeys(("id", "check", "severity", "dimension", "message", "tool", "trace_id"), _TEXT),
-    "span_ids": pl.List(_TEXT),
-    "call_index": _WHOLE,
-    "took_effect": pl.Boolean,
-    "about": _TEXT,
-    "waived": _TEXT,
+    **dict.fromkeys(("id", "check", "severity", "dimension", "message", "tool", "trace_id"), str),
+    "span_ids": list,
+    "call_index": int,
+    "took_effect": bool,
+    "about": str,
+    "waived": str,
 }
-FINDING_COLUMNS: Columns = {"run": _TEXT, "task": _TEXT, **_OF_A_FINDING, "expected": _TEXT, "actual": _TEXT}
-SCORE_COLUMNS: Columns = {"run": _TEXT, "task": _TEXT, "name": _TEXT, "value": _REAL}
-SCORE_COLUMNS |= dict.fromkeys(("status", "method", "model", "cause", "evidence"), _TEXT)
+FINDING_COLUMNS: Columns = {"run": str, "task": str, **_OF_A_FINDING, "expected": str, "actual": str}
+SCORE_COLUMNS: Columns = {"run": str, "task": str, "name": str, "value": float}
+SCORE_COLUMNS |= dict.fromkeys(("status", "method", "model", "cause", "evidence"), str)
 CALL_COLUMNS: Columns = {
-    "run": _TEXT,
-    "kind": _TEXT,
-    "call_index": _WHOLE,
-    "turn": _WHOLE,
-    "span_id": _TEXT,
-    "started_at": _TIME,
-    "seconds": _REAL,
-    **dict.fromkeys(("name", "agent", "status", "arguments", "result", "error"), _TEXT),
-    "input_tokens": _WHOLE,
-    "output_tokens": _WHOLE,
-    "cost_usd": _REAL,
+    "run": str,
+    "kind": str,
+    "call_index": int,
+    "turn": int,
+    "span_id": str,
+    "started_at": datetime,
+    "seconds": float,
+    **dict.fromkeys(("name", "agent", "status", "arguments", "result", "error"), str),
+    "input_tokens": int,
+    "output_tokens": int,
+    "cost_usd": float,
 }
 CHANGE_COLUMNS: Columns = {
-    **dict.fromkeys(("task", "kind", "expected"), _TEXT),
-    **dict.fromkeys(("baseline", "candidate"), _REAL),
-    **dict.fromkeys(("baseline_run", "candidate_run", "baseline_answer", "candidate_answer"), _TEXT),
+    **dict.fromkeys(("task", "kind", "expected"), str),
+    **dict.fromkeys(("baseline", "candidate"), float),
+    **dict.fromkeys(("baseline_run", "candidate_run", "baseline_answer", "candidate_answer"), str),
+}
+SLICE_COLUMNS: Columns = {
+    **dict.fromkeys(("key", "name", "decision"), str),
+    "cases": int,
+    **dict.fromkeys(("baseline", "candidate", "p_value", "adjusted_p_value"), float),
 }
 _CONTENT = frozenset({"arguments", "result", "error"})
 
 
-def frame(rows: Iterable[Row], columns: Columns) -> pl.DataFrame:
-    return pl.DataFrame(list(rows), columns, orient="row")
+def frame(rows: Iterable[Row], columns: Columns) -> "pl.DataFrame":
+    import polars as pl  # slow to import
+
+    types: dict[type, Any] = {datetime: pl.Datetime("us", "UTC"), list: pl.List(pl.String)}
+    return pl.DataFrame(list(rows), {name: types.get(kind, kind) for name, kind in columns.items()}, orient="row")
 
 
 def run_columns(score_names: Iterable[str]) -> Columns:
     # A suite's rubric may be named like a column.
-    return _OF_A_RUN | {f"{name}_score" if name in _OF_A_RUN else name: _REAL for name in score_names}
+    return _OF_A_RUN | {f"{name}_score" if name in _OF_A_RUN else name: float for name in score_names}
 
 
 def run_row(result: RunResult, score_names: Iterable[str]) -> Row:

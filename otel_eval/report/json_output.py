@@ -1,4 +1,4 @@
-"""JSON, written run by run, each on a line of its own."""
+"""JSON. Runs are written one by one, each on a line of its own."""
 
 from collections.abc import Iterable
 from typing import IO
@@ -12,6 +12,10 @@ from otel_eval.model.run import Run
 _encode = msgspec.json.Encoder().encode
 
 
+def indented(document: msgspec.Struct) -> bytes:
+    return msgspec.json.format(_encode(document), indent=2) + b"\n"
+
+
 def write_audit(head: AuditDocument, results: Iterable[RunResult], out: IO[bytes]) -> None:
     _write(head, results, out)
 
@@ -22,7 +26,7 @@ def write_runs(runs: Iterable[Run], out: IO[bytes]) -> None:
 
 def _write(head: AuditDocument | RunsDocument, runs: Iterable[RunResult | Run], out: IO[bytes]) -> None:
     # `runs` is the last field, and empty in the head.
-    out.write(msgspec.json.format(_encode(head), indent=2).removesuffix(b"]\n}"))
+    out.write(indented(head).removesuffix(b"]\n}\n"))
     separator = b"\n    "
     for run in runs:
         out.write(separator + _encode(run))

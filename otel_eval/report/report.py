@@ -5,18 +5,20 @@ import os
 from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 from pathlib import Path
-
-import polars as pl
+from typing import TYPE_CHECKING
 
 from otel_eval.model.policy import Confusion, GateResult, ReviewItem
 from otel_eval.model.report import AuditDocument, AuditVerdict, RunResult, Summary, Tail
 from otel_eval.model.run import Run
-from otel_eval.report import frames
+from otel_eval.report import formats, frames
 from otel_eval.report.json_output import write_audit
 from otel_eval.report.terminal import Terminal
 from otel_eval.report.text import render_audit
 from otel_eval.report.whole_file import whole_file
 from otel_eval.suite.context import Context
+
+if TYPE_CHECKING:
+    import polars as pl
 
 # Rebuilds the runs with these ids, or all of them, oldest first.
 Replay = Callable[[Collection[str] | None], Iterator[tuple[Run, Context]]]
@@ -57,13 +59,13 @@ class Report:
         return self._head.review
 
     @cached_property
-    def runs(self) -> pl.DataFrame:
+    def runs(self) -> "pl.DataFrame":
         """A row for each run, oldest first, with a column for each score."""
         scores = list(self.summary.scores)
         return frames.frame((frames.run_row(run, scores) for run in self._results()), frames.run_columns(scores))
 
     @cached_property
-    def findings(self) -> pl.DataFrame:
+    def findings(self) -> "pl.DataFrame":
         """A row for each finding. `expected` and `actual` are text, or JSON as text."""
         return frames.frame(
             (row for run in self._results() for row in frames.finding_rows(run)), frames.FINDING_COLUMNS
@@ -71,11 +73,10 @@ class Report:
 
     def write(self, path: str | os.PathLike[str], *, content: bool = True) -> None:
         """In the format that the suffix names, as with `-o`. `content=False` is `--no-content`."""
-        from otel_eval.report.formats import format_of, write_audit
         from otel_eval.report.view import view_of
 
         with whole_file(Path(path)) as out:
-            write_audit(view_of(self, content), format_of(Path(path)), out, Terminal())
+            formats.write_audit(view_of(self, content), formats.format_of(Path(path)), out, Terminal())
 
     def to_json(self) -> str:
         """As `audit --format json` prints it."""

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-import polars as pl
-
 from otel_eval.model.errors import InputError
 from otel_eval.report import frames
 from otel_eval.report.progress import tracked
@@ -26,6 +24,8 @@ def prepare_folder(folder: Path) -> None:
 
 def write_tables(audit: View, folder: Path) -> None:
     """Tables from an earlier audit are replaced only once all four are ready."""
+    from polars.exceptions import PolarsError  # slow to import
+
     scores = list(audit.head.summary.scores)
     judged = {result.id for result in audit.results()}  # a run in progress can be rebuilt, but is not among them
     runs = (run for run, _ in tracked(audit.replay(None), "Writing tables", len(judged)) if run.id in judged)
@@ -41,11 +41,13 @@ def write_tables(audit: View, folder: Path) -> None:
             written = [_write(rows, columns, Path(drafts, name)) for name, (columns, rows) in tables.items()]
             for path in written:
                 path.replace(folder / path.name)
-    except (OSError, pl.exceptions.PolarsError) as error:
+    except (OSError, PolarsError) as error:
         raise InputError(f"cannot write tables in {folder}: {error}") from None
 
 
 def _write(rows: Iterator[frames.Row], columns: frames.Columns, stem: Path) -> Path:
+    import polars as pl
+
     parts: list[Path] = []
     while (batch := list(islice(rows, _ROWS_IN_A_PART))) or not parts:
         parts.append(stem.with_suffix(f".{len(parts)}"))

@@ -6,7 +6,7 @@ from otel_eval.model.finding import Dimension
 from otel_eval.model.report import AuditDocument, RunResult
 from otel_eval.model.values import counted
 from otel_eval.report.dimensions import describe_dimension, headline
-from otel_eval.report.terminal import Terminal
+from otel_eval.report.terminal import Terminal, paragraphs
 from otel_eval.report.text_figures import figures
 from otel_eval.report.text_findings import Digest, digest, render_findings
 from otel_eval.report.text_policy import (
@@ -39,7 +39,7 @@ def render_audit(head: AuditDocument, results: Iterable[RunResult], terminal: Te
         [line for note in head.notes for line in terminal.wrap(note, style="dim" if head.summary.runs else None)],
         terminal.wrap(origin(head.date, head.version, head.suite, models_seen(head), head.labels), style="dim"),
     ]
-    return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
+    return paragraphs(sections)
 
 
 def models_seen(head: AuditDocument) -> list[str]:

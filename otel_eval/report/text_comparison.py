@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from otel_eval.model.comparison import Attempt, Change, ComparisonDocument, Edit, RunError, Side
 from otel_eval.model.report import CallSummary
 from otel_eval.model.values import counted, quote, shorten
-from otel_eval.report.terminal import Terminal, amount, seconds, usd
+from otel_eval.report.terminal import Terminal, amount, paragraphs, seconds, usd
 from otel_eval.report.text_policy import (
     MOST_CASES,
     STYLES,
@@ -85,7 +85,7 @@ def render_comparison(document: ComparisonDocument, terminal: Terminal) -> str:
         list(render_review(document.candidate.review, document.candidate.for_review, terminal)),
         [line for text in (*document.notes, *_origins(document)) for line in terminal.wrap(text, style="dim")],
     ]
-    return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
+    return paragraphs(sections)
 
 
 def side_by_side(document: ComparisonDocument) -> list[list[str]]:

@@ -6,7 +6,7 @@ from otel_eval.model.calibration import Agreement, Calibration
 from otel_eval.model.report import AuditDocument
 from otel_eval.model.score import JudgeUsage
 from otel_eval.model.values import counted
-from otel_eval.report.terminal import Terminal, amount, seconds, usd
+from otel_eval.report.terminal import Terminal, amount, paragraphs, seconds, usd
 from otel_eval.report.text_policy import share, some_of
 from otel_eval.suite.metrics import WEIGHTED
 
@@ -60,7 +60,7 @@ def render_calibration(result: Calibration, terminal: Terminal) -> str:
         _disagreements(result, terminal),
         [line for note in _notes(result) for line in terminal.wrap(note)],
     ]
-    return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
+    return paragraphs(sections)
 
 
 def _figures(result: Calibration) -> Iterator[str]:

@@ -19,8 +19,7 @@ def test_passes_and_failures_get_wilsons_interval(total):
 
 
 def test_tasks_that_happen_to_agree_do_not_collapse_the_interval():
-    runs = pl.DataFrame({"cluster": [n // 30 for n in range(90)], "value": [n % 2 for n in range(90)]})
-    low, high = clustered_interval(runs)
+    low, high = clustered_interval((n // 30, n % 2) for n in range(90))
     assert low < 0.25 < 0.75 < high
 
 

@@ -3,6 +3,8 @@
 import csv
 import io
 import json
+import subprocess
+import sys
 from xml.etree import ElementTree
 
 import polars as pl
@@ -10,8 +12,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 import otel_eval
+from otel_eval.report import formats
+from otel_eval.report.formats.markdown import escaped
 from otel_eval.report.html.clipping import bounded
-from otel_eval.report.markdown import escaped
 from otel_eval.report.tables import write_tables
 from otel_eval.report.terminal import Terminal
 from otel_eval.report.view import view_of
@@ -238,7 +241,26 @@ def test_a_list_that_is_cut_tells_its_length():
 
 def test_a_write_that_fails_leaves_the_earlier_file(invoices, tmp_path, monkeypatch):
     earlier = written(invoices, tmp_path / "summary.md")
-    monkeypatch.setattr("otel_eval.report.markdown.render_audit", lambda _: 1 / 0)
+    monkeypatch.setattr("otel_eval.report.formats.markdown.digest", lambda _: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         invoices.write(tmp_path / "summary.md")
     assert [path.read_bytes().decode() for path in tmp_path.iterdir()] == [earlier]
+
+
+def test_a_format_is_loaded_only_when_it_is_used():
+    code = """
+import pathlib, sys
+from otel_eval.report import formats, tables
+formats.format_of(pathlib.Path("report.json"))
+print(*sys.modules)
+"""
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout.decode().split()
+    assert [name for name in loaded if ".report.formats." in name] == ["otel_eval.report.formats.json"]
+    assert "polars" not in loaded
+
+
+def test_a_new_format_takes_one_file(invoices, tmp_path, monkeypatch):
+    module = "SUFFIXES = ('.v',)\ndef write_audit(audit, out, terminal): out.write(audit.head.verdict.encode())"
+    (tmp_path / "verdict.py").write_text(module, encoding="utf-8")
+    monkeypatch.setattr(formats, "__path__", [*formats.__path__, str(tmp_path)])
+    assert written(invoices, tmp_path / "report.v") == invoices.verdict

@@ -9,7 +9,7 @@ from string import Template
 
 from otel_eval.model.values import Json
 from otel_eval.report.html.shortlist import embeddable
-from otel_eval.report.terminal import plain
+from otel_eval.report.terminal import encoded, plain
 
 # In the order in which they are joined: each may use the names of those before it.
 _SCRIPTS = (
@@ -39,7 +39,7 @@ def page(title: str, as_text: str, data: Json) -> bytes:
         data=embeddable(data).decode(),
         script=_script(),
     )
-    return filled.encode(errors="backslashreplace")
+    return encoded(filled)
 
 
 @cache

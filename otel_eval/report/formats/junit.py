@@ -3,19 +3,21 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from html import escape
 from typing import IO, Literal
-from xml.sax.saxutils import escape, quoteattr
 
 from msgspec import Struct
 
-from otel_eval.model.comparison import Change, ComparisonDocument
+from otel_eval.model.comparison import Change
 from otel_eval.model.finding import Finding
 from otel_eval.model.policy import GateResult
 from otel_eval.model.report import RunResult
 from otel_eval.model.values import shorten
 from otel_eval.report.dimensions import headline, losses
-from otel_eval.report.terminal import plain
-from otel_eval.report.view import View
+from otel_eval.report.terminal import Terminal, plain
+from otel_eval.report.view import ComparisonView, View
+
+SUFFIXES = (".xml",)
 
 _State = Literal["passed", "failure", "error", "skipped"]
 # To CI a skipped test is a green one, which an inconclusive run must not be.
@@ -34,7 +36,7 @@ class _Case(Struct, frozen=True):
     seconds: float | None = None
 
 
-def write_audit(audit: View, out: IO[bytes]) -> None:
+def write_audit(audit: View, out: IO[bytes], terminal: Terminal) -> None:
     head = audit.head
     suite = head.suite.name if head.suite and head.suite.name else "otel-eval"
 
@@ -47,7 +49,8 @@ def write_audit(audit: View, out: IO[bytes]) -> None:
     _write(suite, cases, _Case(suite, "audit", _STATES[head.verdict], head.verdict, headline(head)), out)
 
 
-def write_comparison(document: ComparisonDocument, out: IO[bytes]) -> None:
+def write_comparison(comparison: ComparisonView, out: IO[bytes], terminal: Terminal) -> None:
+    document = comparison.document
     suite = document.suite.name if document.suite and document.suite.name else "otel-eval"
     told = " ".join([f"Decision: {document.decision}.", *document.reasons])
     decision = _Case(suite, "decision", _STATES[document.verdict], document.verdict, told)
@@ -106,21 +109,21 @@ def _write(suite: str, cases: Callable[[], Iterable[_Case]], verdict: _Case, out
 
 def _element(case: _Case) -> str:
     time = None if case.seconds is None else f"{case.seconds:.3f}"
-    body = "\n".join(escape(_legal(line)) for line in case.lines)
+    body = "\n".join(_escaped(line) for line in case.lines)
     if case.state == "passed":
         inside = body and f"<system-out>{body}</system-out>"
     else:
         attributes = _attributes(
             message=shorten(case.message, 1000), type=case.kind if case.state != "skipped" else None
         )
-        inside = f"<{case.state} {attributes}>{body or escape(_legal(case.message))}</{case.state}>"
+        inside = f"<{case.state} {attributes}>{body or _escaped(case.message)}</{case.state}>"
     return f"  <testcase {_attributes(classname=case.group, name=case.name, time=time)}>{inside}</testcase>\n"
 
 
 def _attributes(**values: object) -> str:
-    return " ".join(f"{name}={quoteattr(_legal(str(value)))}" for name, value in values.items() if value is not None)
+    return " ".join(f'{name}="{_escaped(str(value))}"' for name, value in values.items() if value is not None)
 
 
-def _legal(text: str) -> str:
+def _escaped(text: str) -> str:
     """XML has no way to write most control characters, not even as references."""
-    return _NOT_IN_XML.sub(lambda match: f"\\u{ord(match[0]):04x}", plain(text))
+    return escape(_NOT_IN_XML.sub(lambda match: f"\\u{ord(match[0]):04x}", plain(text)))

@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from typing import IO
 
-from otel_eval.model.comparison import Change, ComparisonDocument
+from otel_eval.model.comparison import Change
 from otel_eval.model.finding import WORST_FIRST
 from otel_eval.model.policy import GateResult
 from otel_eval.model.report import AuditDocument
 from otel_eval.model.values import counted, shorten
 from otel_eval.report import text_comparison
 from otel_eval.report.dimensions import describe_dimension, headline, losses
-from otel_eval.report.terminal import plain, seconds
+from otel_eval.report.terminal import Terminal, encoded, paragraphs, plain, seconds
 from otel_eval.report.text_findings import Digest, digest
-from otel_eval.report.view import View
+from otel_eval.report.view import ComparisonView, View
 from otel_eval.suite.metrics import WEIGHTED
+
+SUFFIXES = (".md", ".markdown")
 
 _SIGNS = {"passed": "✅", "failed": "❌", "violation": "⛔", "inconclusive": "❔"}
 # An underscore between two letters is no emphasis, and tools' names are full of them.
@@ -30,13 +33,14 @@ def escaped(text: str, limit: int = 300) -> str:
     return _REFERENCE.sub(r"\g<0>&#8203;", line)
 
 
-def render_audit(audit: View) -> str:
+def write_audit(audit: View, out: IO[bytes], terminal: Terminal) -> None:
     head, seen = audit.head, digest(audit.results())
     dimensions = [
         [name.title(), _signed(verdict), escaped(describe_dimension(name, head.summary, seen))]
         for name, verdict in head.summary.dimensions.items()
     ]
-    return _document(
+    _write(
+        out,
         [f"## {_SIGNS[head.verdict]} otel-eval: {head.verdict}"],
         [escaped(headline(head))],
         [f"- **{verdict.title()}:** {escaped(sentence)}" for verdict, sentence in losses(head)],
@@ -48,7 +52,8 @@ def render_audit(audit: View) -> str:
     )
 
 
-def render_comparison(document: ComparisonDocument) -> str:
+def write_comparison(comparison: ComparisonView, out: IO[bytes], terminal: Terminal) -> None:
+    document = comparison.document
     rows = [list(map(escaped, row)) for row in text_comparison.side_by_side(document)]
     names = [
         f"{role}: {escaped(side.name, 60)}"
@@ -57,7 +62,8 @@ def render_comparison(document: ComparisonDocument) -> str:
     changes = {
         kind: [_change(each) for each in document.changes if each.kind == kind] for kind in ("regression", "fix")
     }
-    return _document(
+    _write(
+        out,
         [f"## {_SIGNS[document.verdict]} otel-eval: {document.verdict}"],
         [
             f"**Decision:** {escaped(text_comparison.headline(document))}.",
@@ -72,8 +78,8 @@ def render_comparison(document: ComparisonDocument) -> str:
     )
 
 
-def _document(*blocks: Sequence[str]) -> str:
-    return "\n\n".join("\n".join(lines) for lines in blocks if lines) + "\n"
+def _write(out: IO[bytes], *blocks: Sequence[str]) -> None:
+    out.write(encoded(paragraphs(blocks)))
 
 
 def _signed(verdict: str | None) -> str:

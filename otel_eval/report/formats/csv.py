@@ -7,13 +7,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import IO
 
-from otel_eval.model.comparison import ComparisonDocument
 from otel_eval.model.report import AuditDocument
 from otel_eval.model.values import Json, as_text
 from otel_eval.report.dimensions import losses
 from otel_eval.report.frames import CHANGE_COLUMNS, FINDING_COLUMNS, change_row, finding_rows
-from otel_eval.report.terminal import plain
-from otel_eval.report.view import View
+from otel_eval.report.terminal import Terminal, plain
+from otel_eval.report.view import ComparisonView, View
+
+SUFFIXES = (".csv",)
 
 # Spreadsheets in East Asian locales take the full-width signs for a formula's start too. Where the list separator is a
 # semicolon, they begin a new cell at one, whatever the quotes.
@@ -21,7 +22,7 @@ _FORMULA = re.compile('(^|;)(?=[\\s"]*[=+\\-@\uff1d\uff0b\uff0d\uff20])')
 _NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
 
 
-def write_findings(audit: View, out: IO[bytes]) -> None:
+def write_audit(audit: View, out: IO[bytes], terminal: Terminal) -> None:
     of_runs = (row for result in audit.results() for row in finding_rows(result))
     _write(list(FINDING_COLUMNS), chain(_rows_of_no_run(audit.head), of_runs), out)
 
@@ -36,8 +37,8 @@ def _rows_of_no_run(head: AuditDocument) -> Iterator[list[Json]]:
             yield [cells.get(column) for column in FINDING_COLUMNS]
 
 
-def write_changes(document: ComparisonDocument, out: IO[bytes]) -> None:
-    _write(list(CHANGE_COLUMNS), map(change_row, document.changes), out)
+def write_comparison(comparison: ComparisonView, out: IO[bytes], terminal: Terminal) -> None:
+    _write(list(CHANGE_COLUMNS), map(change_row, comparison.document.changes), out)
 
 
 def _write(header: Sequence[str], rows: Iterable[Sequence[Json]], out: IO[bytes]) -> None:
