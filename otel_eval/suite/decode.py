@@ -4,7 +4,7 @@ import types
 import typing
 from collections.abc import Callable
 from datetime import date
-from functools import cache
+from functools import cache, partial
 from typing import Any, Literal, TypeVar
 
 import msgspec
@@ -27,15 +27,15 @@ def _decoder(kind: Any) -> _Decoder:
     if origin in (types.UnionType, typing.Union):
         return _decoder(next(argument for argument in arguments if argument is not type(None)))
     if origin is Literal:
-        return lambda node, name: _choice(arguments, node, name)
+        return partial(_choice, arguments)
     if origin is tuple:
-        return lambda node, name: _list(arguments[0], node, name)
+        return partial(_list, arguments[0])
     if origin is dict:
         return lambda node, name: {key: _named(arguments[1], item, key) for key, item in _mapping(node, name).items()}
     if hasattr(kind, "parse"):
         return lambda node, name: kind.parse(node)
     if issubclass(kind, msgspec.Struct):
-        return lambda node, name: _struct(kind, node, name)
+        return partial(_struct, kind)
     scalars: dict[type, _Decoder] = {str: _text, bool: _flag, int: _whole_number, float: _number, date: _date}
     return scalars[kind]
 
@@ -45,40 +45,43 @@ def _wrong(node: Node, name: str, expected: str) -> Exception:
 
 
 def _mapping(node: Node, name: str) -> dict[str, Node]:
-    if not isinstance(node.value, dict):
+    if not isinstance(items := node.value, dict):
         raise _wrong(node, name, "a mapping of keys to values")
-    return node.value
+    return items
 
 
 def _named(kind: Any, node: Node, name: str) -> Any:
     """A name with nothing after it, such as `faithfulness:`, takes the defaults."""
-    is_bare = node.value is None and isinstance(kind, type) and issubclass(kind, msgspec.Struct)
-    return _decoder(kind)(msgspec.structs.replace(node, value={}, text="") if is_bare else node, name)
+    is_bare = node.content is None and isinstance(kind, type) and issubclass(kind, msgspec.Struct)
+    return _decoder(kind)(msgspec.structs.replace(node, content={}, text="") if is_bare else node, name)
 
 
 def _list(item: Any, node: Node, name: str) -> tuple[Any, ...]:
-    if not isinstance(node.value, list):
+    if not isinstance(items := node.value, list):
         raise _wrong(node, name, "a list")
     decoder = _decoder(item)
-    return tuple([decoder(each, f"{name}[{index}]") for index, each in enumerate(node.value)])
+    return tuple([decoder(each, f"{name}[{index}]") for index, each in enumerate(items)])
 
 
 @cache
-def _fields(kind: type[msgspec.Struct]) -> dict[str, msgspec.structs.FieldInfo]:
-    return {field.encode_name: field for field in msgspec.structs.fields(kind)}
+def _layout(kind: type[msgspec.Struct]) -> tuple[dict[str, tuple[str, _Decoder]], list[str], str | None]:
+    """Each key's field and decoder; the keys that are required; and the key that a plain value stands for."""
+    fields = msgspec.structs.fields(kind)
+    decoders = {field.encode_name: (field.name, _decoder(field.type)) for field in fields}
+    return decoders, [field.encode_name for field in fields if field.required], getattr(kind, "shorthand", None)
 
 
 def _struct(kind: type[msgspec.Struct], node: Node, name: str) -> msgspec.Struct:
-    shorthand = getattr(kind, "shorthand", None)
+    decoders, required, shorthand = _layout(kind)
     items = {shorthand: node} if shorthand and node.text else _mapping(node, name)
-    fields = _fields(kind)
     values = {}
     for key, item in items.items():
-        if key not in fields:
-            raise item.error(f"unknown key `{key}` in {name}; {nearest(key, fields)}")
-        values[fields[key].name] = _decoder(fields[key].type)(item, key)
-    for key, field in fields.items():
-        if field.required and key not in items:
+        if key not in decoders:
+            raise item.error(f"unknown key `{key}` in {name}; {nearest(key, decoders)}")
+        field, decoder = decoders[key]
+        values[field] = decoder(item, key)
+    for key in required:
+        if key not in items:
             raise node.error(f"{name} needs the key `{key}`")
     try:
         return kind(**values)
@@ -94,7 +97,7 @@ def _choice(choices: tuple[Any, ...], node: Node, name: str) -> Any:
 
 
 def _text(node: Node, name: str) -> str:
-    if not node.text.strip() or node.value is None:
+    if not node.text.strip() or node.content is None:
         hint = " (put text that holds `: ` in quotes)" if isinstance(node.value, dict) else ""
         raise node.error(f"`{name}` must be text, not {node.describe() if node.value != '' else 'empty'}{hint}")
     return node.text

@@ -53,19 +53,25 @@ def _digest(value: Json) -> str:
 
 
 @cache
-def _defaults(kind: type[msgspec.Struct]) -> dict[str, Json]:
-    return {
-        field.name: field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
+def _defaults(kind: type[msgspec.Struct], but: tuple[str, ...]) -> list[tuple[str, Json]]:
+    return [
+        (field.name, field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory())
         for field in msgspec.structs.fields(kind)
+        if field.name not in but
+    ]
+
+
+def _keys(section: msgspec.Struct, but: tuple[str, ...] = ()) -> dict[str, Json]:
+    return {
+        key: value if type(value) is str else _meaning(value)
+        for key, default in _defaults(type(section), but)
+        if (value := getattr(section, key)) is not default and value != default
     }
 
 
-def _keys(section: msgspec.Struct, but: Collection[str] = ()) -> dict[str, Json]:
-    stated = ((key, getattr(section, key), default) for key, default in _defaults(type(section)).items())
-    return {key: _meaning(value) for key, value, default in stated if key not in but and value != default}
-
-
 def _meaning(value: Json) -> Json:
+    if isinstance(value, list | tuple):
+        return [_meaning(item) for item in value]
     if isinstance(value, Matcher):
         return folded(value.text) if isinstance(value, Label) else value.source
     if isinstance(value, UserFunction):
@@ -76,4 +82,4 @@ def _meaning(value: Json) -> Json:
         return [_meaning(getattr(value, field.name)) for field in fields(value)]
     if isinstance(value, dict):
         return {key: _meaning(item) for key, item in value.items()}
-    return [_meaning(item) for item in value] if isinstance(value, list | tuple) else value
+    return value

@@ -5,6 +5,9 @@ from __future__ import annotations
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
+import msgspec
+
+from otel_eval.model.values import Json
 from otel_eval.suite import matchers
 from otel_eval.suite.equality import as_number
 from otel_eval.suite.matchers import ORDERINGS, Matcher
@@ -18,14 +21,20 @@ _BESIDE_NUMBER = ("tolerance", "pattern", "locale")
 
 
 def parse_matcher(node: Node, label: bool) -> Matcher:
-    value, source = node.value, node.plain()
+    if node.is_plain and not label and b'"$' not in msgspec.json.encode(node.content):
+        return _without_operators(node.content)
+    value = node.value
     if isinstance(value, list):
-        return matchers.Items(source, tuple(parse_matcher(item, label) for item in value), True, label)
+        items = tuple([parse_matcher(item, label) for item in value])
+        return matchers.Items([item.source for item in items], items, True, label)
     if not isinstance(value, dict):
-        return matchers.Label(source, node.text) if label else matchers.Equals(source)
+        return matchers.Label(value, node.text) if label else matchers.Equals(value)
     if not any(key.startswith("$") and not key.startswith("$$") for key in value):
         fields = {key.removeprefix("$"): parse_matcher(item, label) for key, item in value.items()}
-        return matchers.Fields(source, fields, label)
+        return matchers.Fields(
+            {key: each.source for key, each in zip(value, fields.values(), strict=True)}, fields, label
+        )
+    source = node.plain()
     for key, item in value.items():
         if key not in OPERATORS and not ("$number" in value and key in _BESIDE_NUMBER):
             if key.startswith("$"):
@@ -36,6 +45,14 @@ def parse_matcher(node: Node, label: bool) -> Matcher:
             raise item.error(f"`{key}` cannot stand beside an operator{valid}")
     parts = tuple(_operator(key, value, source, label) for key in value if key in OPERATORS)
     return parts[0] if len(parts) == 1 else matchers.Combination(source, parts, needs_all=True)
+
+
+def _without_operators(data: Json) -> Matcher:
+    if type(data) is dict:
+        return matchers.Fields(data, {key: _without_operators(item) for key, item in data.items()}, False)
+    if type(data) is list:
+        return matchers.Items(data, tuple(map(_without_operators, data)), True, False)
+    return matchers.Equals(data)
 
 
 def _operator(name: str, mapping: dict[str, Node], source: object, label: bool) -> Matcher:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from decimal import Decimal
 from fnmatch import fnmatchcase
+from functools import cache
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -35,24 +35,30 @@ class Difference(Struct, frozen=True):
     actual: Json  # ABSENT if the key is missing; likewise `expected`, if the key should not be there
 
 
-@dataclass(frozen=True)
-class Matcher:
+@cache
+def _syntax() -> Callable[[Node, bool], Matcher]:
+    from otel_eval.suite.matcher_syntax import parse_matcher  # it imports this module
+
+    return parse_matcher
+
+
+class Matcher(Struct, frozen=True, gc=False):
     source: Json  # as the suite wrote it
 
     @staticmethod
     def parse(node: Node) -> Matcher:
-        from otel_eval.suite.matcher_syntax import parse_matcher
-
-        return parse_matcher(node, label=False)
+        return _syntax()(node, False)
 
     def test(self, value: Json, exact: bool = False) -> Truth:
         """`exact` forbids keys that the matcher does not name, at any depth."""
         if value is ABSENT:
             return False
+        if not isinstance(value, str):
+            return self._test(value, exact)
         if is_placeholder(value):
             return None
         truth = self._test(value, exact)
-        return None if truth is False and isinstance(value, str) and is_partial(value) else truth
+        return None if truth is False and is_partial(value) else truth
 
     def _test(self, value: Json, exact: bool) -> Truth:
         raise NotImplementedError
@@ -62,20 +68,17 @@ class Matcher:
             yield Difference(path, self.source, value)
 
 
-class AnswerMatcher(Matcher):
+class AnswerMatcher(Matcher, frozen=True):
     """A matcher in which plain values are labels: trimmed, and in any letter case."""
 
     @staticmethod
     def parse(node: Node) -> Matcher:
-        from otel_eval.suite.matcher_syntax import parse_matcher
-
-        if node.value is None:
+        if node.content is None:
             raise node.error("`answer` has no value")
-        return parse_matcher(node, label=True)
+        return _syntax()(node, True)
 
 
-@dataclass(frozen=True)
-class Equals(Matcher):
+class Equals(Matcher, frozen=True):
     def test(self, value: Json, exact: bool = False) -> Truth:
         return (type(value) is type(self.source) and value == self.source) or super().test(value, exact)
 
@@ -83,8 +86,7 @@ class Equals(Matcher):
         return same(self.source, value)
 
 
-@dataclass(frozen=True)
-class Label(Matcher):
+class Label(Matcher, frozen=True):
     text: str
 
     def _test(self, value: Json, exact: bool) -> Truth:
@@ -98,8 +100,7 @@ def _as_data(value: Json) -> Json:
     return decode(fenced[1] if fenced else value)
 
 
-@dataclass(frozen=True)
-class Fields(Matcher):
+class Fields(Matcher, frozen=True):
     fields: dict[str, Matcher]
     in_text: bool
 
@@ -107,7 +108,13 @@ class Fields(Matcher):
         value = _as_data(value) if self.in_text else value
         if not isinstance(value, dict) or (exact and not value.keys() <= self.fields.keys()):
             return False
-        return every(matcher.test(value.get(key, ABSENT), exact) for key, matcher in self.fields.items())
+        result: Truth = True
+        for key, matcher in self.fields.items():  # `every`, written out for the audit's innermost loop
+            truth = matcher.test(value.get(key, ABSENT), exact)
+            if truth is False:
+                return False
+            result = result and truth
+        return result
 
     def differences(self, value: Json, exact: bool = False, path: str = "") -> Iterator[Difference]:
         data = _as_data(value) if self.in_text else value
@@ -120,8 +127,7 @@ class Fields(Matcher):
         yield from (Difference(prefix + key, ABSENT, data[key]) for key in data if exact and key not in self.fields)
 
 
-@dataclass(frozen=True)
-class Items(Matcher):
+class Items(Matcher, frozen=True):
     items: tuple[Matcher, ...]
     ordered: bool
     in_text: bool
@@ -147,8 +153,7 @@ class Items(Matcher):
             yield from super().differences(value, exact, path)
 
 
-@dataclass(frozen=True)
-class Combination(Matcher):
+class Combination(Matcher, frozen=True):
     """Several operators on one value, or the alternatives of `$in`."""
 
     parts: tuple[Matcher, ...]
@@ -158,8 +163,7 @@ class Combination(Matcher):
         return (every if self.needs_all else some)(part.test(value, exact) for part in self.parts)
 
 
-@dataclass(frozen=True)
-class Not(Matcher):
+class Not(Matcher, frozen=True):
     inner: Matcher
 
     def test(self, value: Json, exact: bool = False) -> Truth:
@@ -167,8 +171,7 @@ class Not(Matcher):
         return False if value is ABSENT else negate(self.inner.test(value))
 
 
-@dataclass(frozen=True)
-class Presence(Matcher):
+class Presence(Matcher, frozen=True):
     """`$absent` and `$any`. Strict function calling sends null for an argument that the model leaves out."""
 
     present: bool
@@ -183,8 +186,7 @@ def search(pattern: regex.Pattern[str], text: str) -> regex.Match[str] | None:
     return pattern.search(text, timeout=_REGEX_SECONDS)
 
 
-@dataclass(frozen=True)
-class Regex(Matcher):
+class Regex(Matcher, frozen=True):
     pattern: regex.Pattern[str]
 
     def _test(self, value: Json, exact: bool) -> Truth:
@@ -197,8 +199,7 @@ class Regex(Matcher):
         return found or (None if is_partial(value) else False)
 
 
-@dataclass(frozen=True)
-class Glob(Matcher):
+class Glob(Matcher, frozen=True):
     pattern: str
 
     def _test(self, value: Json, exact: bool) -> Truth:
@@ -209,8 +210,7 @@ class Glob(Matcher):
         return isinstance(value, str | int | float) and fnmatchcase(as_text(value), self.pattern)
 
 
-@dataclass(frozen=True)
-class Contains(Matcher):
+class Contains(Matcher, frozen=True):
     item: Matcher
     text: str | None  # the item as typed, if it is a plain value
 
@@ -229,8 +229,7 @@ ORDERINGS: dict[str, Callable[[Decimal, Decimal], bool]] = {
 }
 
 
-@dataclass(frozen=True)
-class Ordering(Matcher):
+class Ordering(Matcher, frozen=True):
     name: str
     limit: Decimal
 
@@ -239,8 +238,7 @@ class Ordering(Matcher):
         return None if number is None else ORDERINGS[self.name](number, self.limit)
 
 
-@dataclass(frozen=True)
-class Number(Matcher):
+class Number(Matcher, frozen=True):
     expected: Decimal
     tolerance: Decimal | None
     pattern: regex.Pattern[str] | None

@@ -66,7 +66,9 @@ def count_plans(steps: Sequence[ReferenceStep]) -> int:
 
 
 def _count(step: ReferenceStep) -> int:
+    if step.tool is not None:
+        return 1
     if step.any_order is not None:
         return count_plans(step.any_order) + step.optional
     groups = [option for option in step.one_of or () if option.tool is None]
-    return sum(map(_count, groups)) + (step.optional or len(groups) < len(step.one_of or "1"))
+    return sum(map(_count, groups)) + (step.optional or len(groups) < len(step.one_of or ()))
