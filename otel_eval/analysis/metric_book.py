@@ -24,7 +24,7 @@ class MetricBook:
 
     def summaries(self) -> dict[str, MetricSummary]:
         parts = weights(self._file.metrics)
-        kinds = ("scored", "low", "unknown", "nothing-to-judge", "not-sampled")
+        kinds = ("scored", "low", "unknown", "no-claim", "nothing-to-judge", "not-sampled")
         return {
             name: MetricSummary(
                 score.method, score.model, parts.get(name), score.min, *(self._counts[name, kind] for kind in kinds)
@@ -44,6 +44,11 @@ class MetricBook:
             if not self._counts[name, "scored"] and not self._counts[name, "unknown"]:
                 consequence = ", so its `min` is untested and the audit cannot pass" * bool(score.min)
                 yield f"No run has a score for {name}{consequence}. {score.cause}"
+            elif silent := self._counts[name, "no-claim"]:
+                yield (
+                    f"The mean of {name} leaves out {counted(silent, 'run')} that declined, claimed nothing or did not "
+                    "search. Gates and comparisons count those both ways, unless the metric's `when` leaves them out."
+                )
         if left_out := max((self._counts[name, "not-sampled"] for name in self._first), default=0):
             yield f"{counted(left_out, 'run')} fell outside the judge's sample, and were not held to its metrics."
         yield from _unread_expectations(self._file)

@@ -59,8 +59,10 @@ class NothingToJudge(NoScore):
     status = "nothing-to-judge"
 
 
-class NoClaim(NothingToJudge):
+class NoClaim(NoScore):
     """There is nothing to judge because of what the agent did, and not because of what the suite asks."""
+
+    status = "no-claim"
 
 
 class NothingSeen(NoClaim):

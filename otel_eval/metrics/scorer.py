@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -14,7 +14,6 @@ from otel_eval.metrics.case import (
     JudgeFailure,
     Measure,
     MissingEvidence,
-    NoClaim,
     NoScore,
     NothingSeen,
     NothingToJudge,
@@ -128,7 +127,7 @@ class Scorer:
 
     def _finish(self, started: Mapping[str, _Started], run: Run, context: Context) -> Scored:
         scored, parts = Scored(), weights(self._metrics)
-        overall, evaded = self._metrics.get(WEIGHTED, Metric()), set()
+        overall = self._metrics.get(WEIGHTED, Metric())
         for name, each in started.items():
             metric = self._metrics[name]
             blank = Score(
@@ -144,14 +143,12 @@ class Scorer:
             if name in _EXPECTED_OF_TURNS and len(results) > 1 and isinstance(result, Measure):
                 blank = replace(blank, lowest_turn=min(round(r.value, 12) for r in results if isinstance(r, Measure)))
             _record(scored, name, blank, result)
-            if isinstance(result, NoClaim):
-                evaded.add(name)
         if parts:
             judged = any(self._metrics[name].is_judged for name in parts)
             blank = Score(value=None, status="scored", method="judge" if judged else "local", min=overall.min)
             try:
                 _refuse_if_not_selected(overall, run, context)
-                scored.scores[WEIGHTED] = _weighted(blank, parts, scored.scores, evaded)
+                scored.scores[WEIGHTED] = _weighted(blank, parts, scored.scores)
             except NoScore as error:
                 _record(scored, WEIGHTED, blank, error)
         return scored
@@ -237,9 +234,10 @@ def _trimmed(evidence: Sequence[Evidence]) -> tuple[Evidence, ...]:
     )
 
 
-def _weighted(blank: Score, parts: Mapping[str, float], scores: Mapping[str, Score], evaded: Collection[str]) -> Score:
+def _weighted(blank: Score, parts: Mapping[str, float], scores: Mapping[str, Score]) -> Score:
     """An agent that declines, or does not search, must not drop out of the mean: its score is unknown."""
     evidence = tuple(Evidence(name, scores[name].value, f"weight {weight:g}") for name, weight in parts.items())
+    evaded = {name for name in parts if scores[name].status == "no-claim"}
     statuses = {n: "unknown" if n in evaded else scores[n].status for n in parts if scores[n].value is None}
     if statuses:
         # A part that the suite does not ask of this run settles it, whatever became of the others.

@@ -52,9 +52,9 @@ class CallSummary(Struct, frozen=True, gc=False):
 class RunResult(Struct, frozen=True):
     """The verdict on one run. `calls_needed` is the fewest calls that satisfy its reference.
 
-    `unknown_scores` are null for want of evidence, not for want of something to judge. `understated` has the keys of a
-    budget that lost evidence may have left too low. The digests and the first 200 `calls` are kept for trials only.
-    `metrics` has the method and evidence of each score that the suite names.
+    `unknown_scores` are null although the suite asks for them: for want of evidence, or because the agent claimed
+    nothing. `understated` has the keys of a budget that lost evidence may have left too low. The digests and the first
+    200 `calls` are kept for trials only. `metrics` has the method and evidence of each score that the suite names.
     """
 
     id: str

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 Method = Literal["local", "judge"]
-ScoreStatus = Literal["scored", "unknown", "nothing-to-judge", "not-sampled"]
+ScoreStatus = Literal["scored", "unknown", "no-claim", "nothing-to-judge", "not-sampled"]
 
 
 class Evidence(Struct, frozen=True, gc=False):
@@ -22,8 +22,9 @@ class Evidence(Struct, frozen=True, gc=False):
 class Score(Struct, frozen=True, gc=False, kw_only=True):
     """`value` is null unless `status` is `scored`, and then `cause` says why, quoting nothing from the traces.
 
-    An `unknown` score should exist but could not be computed. `model` is the judge's or the embeddings'. Where several
-    turns have an expectation each, `value` is their mean, and it is `lowest_turn` that must reach `min`.
+    An `unknown` score should exist but could not be computed. With `no-claim`, the agent declined or did not search.
+    `model` is the judge's or the embeddings'. Where several turns have an expectation each, `value` is their mean, and
+    it is `lowest_turn` that must reach `min`.
     """
 
     value: float | None
@@ -52,6 +53,7 @@ class MetricSummary(Struct, frozen=True):
     scored: int
     low: int
     unknown: int
+    no_claim: int
     nothing_to_judge: int
     not_sampled: int
 

@@ -161,7 +161,7 @@ def _unknown_scores(scores: dict[str, float | None], joined: Joined, outcome: Ou
 
 def _with_unknown_metrics(unknown: tuple[str, ...], scored: "Scored", joined: Joined) -> tuple[str, ...]:
     """Where the run's task cannot be told, neither can it be told that there was nothing to judge."""
-    statuses = ("unknown", "nothing-to-judge") if joined.doubt else ("unknown",)
+    statuses = ("unknown", "no-claim", "nothing-to-judge") if joined.doubt else ("unknown", "no-claim")
     named = [name for name, score in scored.scores.items() if score.status in statuses]
     return (*(name for name in unknown if name not in scored.scores), *named)
 

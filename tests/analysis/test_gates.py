@@ -3,6 +3,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 from otel_eval import InputError
 from tests.building import Agent, audit, call, command, trace, write
+from tests.metrics.rag import rag
 from tests.routing import LABELS, NO_SPAM_TO_SALES, attempt, attempts, tasks
 
 HALF = {"metric": "pass_rate", "min": 0.5}
@@ -220,3 +221,13 @@ def test_the_text_report_shows_the_policy(tmp_path):
         "models gpt-4o-mini; prompt=v7",
     ):
         assert part in text
+
+
+@pytest.mark.parametrize(("declined", "verdict"), [(1, "passed"), (9, "inconclusive")])
+def test_an_agent_cannot_pass_a_gate_by_declining(declined, verdict):
+    runs = [rag("I don't know.", start=n) if n < declined else rag(start=n) for n in range(10)]
+    report = audit(*runs, suite={"metrics": {"faithfulness": {}}, "gates": [{"metric": "faithfulness", "min": 0.8}]})
+    (gate,) = report["gates"]
+    assert (report["verdict"], gate["value"], gate["unknown"]) == (verdict, 1, declined)
+    assert report["summary"]["metrics"]["faithfulness"]["no_claim"] == declined
+    assert f"faithfulness leaves out {declined} run" in report["notes"][0]

@@ -34,7 +34,7 @@ def test_an_answer_that_declines_is_scored_as_by_the_local_method(server, endpoi
     server.replies(completion({"sentences": [{"claims": []}]}))
     floor = FLOOR["faithfulness"]
     assert scored("faithfulness", rag("I don't know.", []), settings=floor, judge=endpoint)["value"] == 1
-    assert scored("faithfulness", rag("I don't know."), settings=floor, judge=endpoint)["status"] == "nothing-to-judge"
+    assert scored("faithfulness", rag("I don't know."), settings=floor, judge=endpoint)["status"] == "no-claim"
     assert scored("faithfulness", rag(CHANGED), settings=floor, judge=endpoint)["status"] == "unknown"
 
 

@@ -56,7 +56,7 @@ def test_only_tools_marked_as_retrievers_give_passages():
     )
     assert scored("faithfulness", spans, tools=RETRIEVER)["value"] == 1
     assert scored("context_precision", spans, {"documents": ["returns"]}, tools=RETRIEVER)["value"] == 0.5
-    assert scored("faithfulness", spans)["status"] == "nothing-to-judge"
+    assert scored("faithfulness", spans)["status"] == "no-claim"
 
 
 def test_a_failed_search_supports_nothing_but_its_retry_is_not_marked_down():
@@ -157,7 +157,7 @@ def test_weighted_is_the_weighted_mean_and_null_if_a_part_is():
 def test_declining_does_not_take_a_run_out_of_the_weighted_mean():
     declined, metrics = rag("I don't know."), FLOOR | {"answer_accuracy": {}}
     run = judge(declined, {"reference": GROUNDED}, metrics=metrics)
-    assert (run["verdict"], run["unknown_scores"]) == ("passed", ["weighted"])
+    assert (run["verdict"], run["unknown_scores"]) == ("passed", ["faithfulness", "weighted"])
     run = judge(declined, {"reference": GROUNDED}, metrics=metrics | {"weighted": {"min": 0.5}})
     assert run["verdict"] == "inconclusive"
 
