@@ -15,7 +15,7 @@ from otel_eval.suite.assignment import best_assignment
 from otel_eval.suite.format import Expect
 from otel_eval.suite.logic import Truth, some
 from otel_eval.suite.matchers import ABSENT, Fields
-from otel_eval.suite.ordering import Pairs, crossing, fit_in_order
+from otel_eval.suite.ordering import Effort, Pairs, crossing, fit_in_order
 from otel_eval.suite.patterns import CallPattern
 from otel_eval.suite.reference import Plan, Slot, plans
 from otel_eval.suite.tools import Tools
@@ -66,7 +66,10 @@ class Aligner:
             strict = _steps_by_time(self.calls)
             self._steps = self._steps if strict == self._steps or self._decide(None) else strict
         self._usable = [i for i in indexes if self._decide(None if i in self._unsure else self.calls[i].status == "ok")]
-        self._fitting: dict[Slot, dict[int, int]] = {}
+        self._effort = Effort()
+        # By the id of a slot's patterns, which all plans share.
+        self._named: dict[int, list[int]] = {}
+        self._fitting: dict[int, dict[int, int]] = {}
         self._must_pair = {index for index in indexes if self.is_unwelcome(index)}
 
     def _decide(self, truth: Truth) -> bool:
@@ -88,16 +91,23 @@ class Aligner:
         return not self._decide(None if index in self._unsure else self.calls[index].status != "ok")
 
     def satisfies(self, slot: Slot, index: int) -> Truth:
-        known = index not in self._without_result
-        return some(pattern.test(self.calls[index], known) for pattern in slot.patterns)
+        call, known = self.calls[index], index not in self._without_result
+        return some([pattern.test(call, known) for pattern in slot.patterns])
 
     def _candidates(self, slot: Slot) -> list[int]:
-        return [index for index in self._usable if any(pattern.names(self.calls[index]) for pattern in slot.patterns)]
+        """Counted as effort for the matchers that the caller goes on to test."""
+        if id(slot.patterns) not in self._named:
+            self._effort.spend(len(self._usable) * len(slot.patterns) // 4)
+            named = {i for pattern in slot.patterns for i in self._usable if pattern.names(self.calls[i])}
+            self._named[id(slot.patterns)] = sorted(named)
+        self._effort.spend(3 * len(self._named[id(slot.patterns)]) * len(slot.patterns))
+        return self._named[id(slot.patterns)]
 
     def _exact(self, slot: Slot) -> dict[int, int]:
-        if slot not in self._fitting:
-            self._fitting[slot] = {i: 1 for i in self._candidates(slot) if self._decide(self.satisfies(slot, i))}
-        return self._fitting[slot]
+        if id(slot.patterns) not in self._fitting:
+            fitting = {i: 1 for i in self._candidates(slot) if self._decide(self.satisfies(slot, i))}
+            self._fitting[id(slot.patterns)] = fitting
+        return self._fitting[id(slot.patterns)]
 
     def share(self, pattern: CallPattern, index: int) -> float:
         """The share of the pattern's arguments that the call has right; its result counts as one more."""
@@ -118,11 +128,30 @@ class Aligner:
 
     @cached_property
     def alignment(self) -> Alignment:
+        if (matched := self._first_fit()) is not None:
+            return Alignment(matched, [], [], [], None)
         exact = [[self._exact(slot) for slot in plan] for plan in self.plans]
         for plan, rows in zip(self.plans, exact, strict=True):
-            if (pairs := fit_in_order(plan, rows, self._steps, self._must_pair)) is not None:
+            if (pairs := fit_in_order(plan, rows, self._steps, self._must_pair, self._effort)) is not None:
                 return Alignment([(plan[slot], call) for slot, call in sorted(pairs.items())], [], [], [], None)
         return min(map(self._diagnose, self.plans, exact), key=lambda alignment: alignment.faults)
+
+    def _first_fit(self) -> list[tuple[Slot, int]] | None:
+        """Most runs simply make the listed calls one after the other, and that needs no search."""
+        if len(self.plans) > 1 or self.met_unknown:
+            return None
+        matched, ahead, step = [], iter(self._usable), 0
+        for slot in self.plans[0]:
+            if slot.optional:
+                return None
+            for index in ahead:
+                if self._steps[index] >= step and self.satisfies(slot, index):
+                    matched.append((slot, index))
+                    step = self._steps[index]
+                    break
+            else:
+                return None
+        return matched if self._must_pair.issubset([index for _, index in matched]) else None
 
     @cached_property
     def matched_in_any_order(self) -> tuple[set[int], int]:
@@ -132,7 +161,7 @@ class Aligner:
         counts = []
         for plan in self.plans:
             pairs = best_assignment(
-                [dict.fromkeys(self._exact(slot), len(plan) + (not slot.optional)) for slot in plan]
+                [dict.fromkeys(self._exact(slot), len(plan) + (not slot.optional)) for slot in plan], self._effort.spend
             )
             missed = sum(not slot.optional and position not in pairs for position, slot in enumerate(plan))
             counts.append((set(pairs.values()), missed))
@@ -148,7 +177,7 @@ class Aligner:
             for index in () if slot.optional else self._candidates(slot):
                 row.setdefault(index, base**2 + base * round(self._best_share(slot, index) * _WHOLE))
             rows.append({index: weight - (len(plan) - position) * index for index, weight in row.items()})
-        pairs = dict(sorted(best_assignment(rows).items()))
+        pairs = dict(sorted(best_assignment(rows, self._effort.spend).items()))
         matched = {slot: call for slot, call in pairs.items() if call in exact[slot]}
         return Alignment(
             [(plan[slot], call) for slot, call in matched.items()],
@@ -166,7 +195,8 @@ class Aligner:
             return None
         kept = [position for position, slot in enumerate(plan) if slot.optional or position in matched]
         must_pair = self._must_pair & set(matched.values())
-        if fit_in_order(tuple(plan[s] for s in kept), [exact[s] for s in kept], self._steps, must_pair) is not None:
+        slots, rows = tuple(plan[s] for s in kept), [exact[s] for s in kept]
+        if fit_in_order(slots, rows, self._steps, must_pair, self._effort) is not None:
             return None
         return needed[crossed[0]], needed[crossed[1]]
 
@@ -182,11 +212,14 @@ class Aligner:
                 {i: 1 + round(share * _WHOLE) for i, share in row.items() if not slot.optional or i in self._must_pair}
                 for slot, row in zip(plan, shares, strict=True)
             ]
-            if (pairs := fit_in_order(plan, rows, self._steps, self._must_pair)) is not None:
+            if (pairs := fit_in_order(plan, rows, self._steps, self._must_pair, self._effort)) is not None:
                 best = max(best, sum(shares[slot][call] for slot, call in pairs.items()) / len(pairs) if pairs else 1.0)
         return best
 
     def in_reference(self, call: ToolCall) -> bool:
         """Whether the reference asks for a call like this one, whatever came of it."""
-        patterns = (pattern for plan in self.plans for slot in plan for pattern in slot.patterns)
-        return any(pattern.names(call) and pattern.test_arguments(call) is not False for pattern in patterns)
+        return any(pattern.names(call) and pattern.test_arguments(call) is not False for pattern in self._patterns)
+
+    @cached_property
+    def _patterns(self) -> list[CallPattern]:
+        return list({id(each): each for plan in self.plans for slot in plan for each in slot.patterns}.values())

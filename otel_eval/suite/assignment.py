@@ -1,13 +1,14 @@
 """Pairs rows with columns for the greatest total weight. SciPy's solver is too heavy for the core install."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from heapq import heappop, heappush
 
 
-def best_assignment(rows: Sequence[Mapping[int, int]]) -> dict[int, int]:
+def best_assignment(rows: Sequence[Mapping[int, int]], spend: Callable[[int], None] = lambda _: None) -> dict[int, int]:
     """Each row maps the columns it may take (0 or more) to positive weights. Rows may stay without one.
 
     Shortest augmenting paths with column prices: the Hungarian method, on sparse rows and exact integers.
+    `spend` is told of the work as it is done, and may raise to end it.
     """
     column_of: dict[int, int] = {}
     row_of: dict[int, int] = {}
@@ -22,6 +23,7 @@ def best_assignment(rows: Sequence[Mapping[int, int]]) -> dict[int, int]:
         frontier: list[tuple[int, bool, int, int]] = []
         row, base = start, 0
         while True:
+            spend(len(rows[row]) + 1)
             # Column -1 - row is the row's own way of staying unpaired.
             for column in (*rows[row], -1 - row):
                 if column not in settled:

@@ -105,6 +105,8 @@ def _limits_calls(expect: Expect | None) -> bool:
 
 def turns_that_never_came(run: Run, task: Task) -> list[tuple[int, Turn]]:
     """Numbered from 1."""
+    if not task.turns:
+        return []
     placed = zip(task.turns, place_turns(run, task), strict=True)
     return [(number, turn) for number, (turn, place) in enumerate(placed, 1) if place is None]
 

@@ -18,7 +18,7 @@ from otel_eval.suite.format import Expect, Setting, SuiteFile, Traces
 from otel_eval.suite.gates import check_gates
 from otel_eval.suite.metrics import check_metrics, score_names
 from otel_eval.suite.nodes import Node, from_value, nearest, parse
-from otel_eval.suite.reference import MOST_PLANS, count_plans
+from otel_eval.suite.reference import why_too_large
 from otel_eval.suite.selectors import Selector, values_of_step
 from otel_eval.suite.task_files import read_tasks
 from otel_eval.suite.text_files import read_text
@@ -109,8 +109,8 @@ def _check_tasks(file: SuiteFile, root: Node, expects: list[tuple[Expect, Node]]
         if task.when and (key := next((k for k in _ABOUT_THE_TASK if k in task.when.conditions), None)):
             raise root.at("tasks", index, "when", key).error(f"`when` chooses the task, so it cannot depend on `{key}`")
     for expect, node in expects:
-        if expect.calls and count_plans(expect.calls) > MOST_PLANS:
-            raise node.at("calls").error(f"more than {MOST_PLANS} combinations of alternative groups; split the task")
+        if expect.calls and (excess := why_too_large(expect.calls)):
+            raise node.at("calls").error(excess)
     for index, selector in enumerate(file.traces.ignore if file.traces else ()):
         key = next((key for key in _ABOUT_WHOLE_RUNS if key in selector.conditions), None)
         if key or not selector.conditions:

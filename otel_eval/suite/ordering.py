@@ -6,6 +6,7 @@ pairs them with no regard to order; if two pairs cross, it tries both ways of dr
 
 from collections.abc import Collection, Mapping, Sequence
 from heapq import heappop, heappush
+from itertools import count
 
 from otel_eval.suite.assignment import best_assignment
 from otel_eval.suite.reference import Plan
@@ -13,11 +14,23 @@ from otel_eval.suite.reference import Plan
 Pairs = dict[int, int]  # a slot's position, to a call's index
 Weights = Sequence[Mapping[int, int]]  # for each slot, the calls that may fill it, in order, and how well
 
-_MOST_BRANCHES = 2000
+_MOST_EFFORT = 5_000_000
 
 
 class TooManyOrders(Exception):
-    """The reference allows so many orders that the search gave up."""
+    """The reference and the calls can be paired in so many ways that the search gave up."""
+
+
+class Effort:
+    """Counts the pairs of a slot and a call that are looked at. Unlike a clock, it gives up alike on every machine."""
+
+    def __init__(self) -> None:
+        self._left = _MOST_EFFORT
+
+    def spend(self, pairs: int) -> None:
+        self._left -= pairs
+        if self._left < 0:
+            raise TooManyOrders
 
 
 def crossing(plan: Plan, pairs: Pairs, steps: Sequence[int]) -> tuple[int, int] | None:
@@ -34,7 +47,9 @@ def crossing(plan: Plan, pairs: Pairs, steps: Sequence[int]) -> tuple[int, int] 
     return None
 
 
-def fit_in_order(plan: Plan, weights: Weights, steps: Sequence[int], must_pair: Collection[int]) -> Pairs | None:
+def fit_in_order(
+    plan: Plan, weights: Weights, steps: Sequence[int], must_pair: Collection[int], effort: Effort
+) -> Pairs | None:
     """The heaviest pairing that fills every required slot, uses every call in `must_pair` and keeps the order."""
     if len(must_pair) > len(plan) or any(
         not row and not slot.optional for slot, row in zip(plan, weights, strict=True)
@@ -42,14 +57,15 @@ def fit_in_order(plan: Plan, weights: Weights, steps: Sequence[int], must_pair: 
         return None
     frontier: list[tuple[int, int, Pairs, Weights]] = []
     branches = [weights]
-    for tried in range(_MOST_BRANCHES):
+    for tried in count():
         for number, branch in enumerate(branches):
+            effort.spend(10 * len(branch) + 2 * sum(map(len, branch)))
             rows = _narrowed(plan, branch, steps)
-            pairs = None if rows is None else _relaxed(plan, rows, steps, must_pair)
+            pairs = None if rows is None else _relaxed(plan, rows, steps, must_pair, effort)
             if rows is not None and pairs is not None:
                 heappush(frontier, (-sum(rows[s][c] for s, c in pairs.items()), -2 * tried - number, pairs, rows))
         if not frontier:
-            return None
+            break
         _, _, pairs, best = heappop(frontier)
         crossed = crossing(plan, pairs, steps)
         if crossed is None:
@@ -60,7 +76,7 @@ def fit_in_order(plan: Plan, weights: Weights, steps: Sequence[int], must_pair: 
             [{c: w for c, w in row.items() if slot.group > group or steps[c] <= line} for slot, row in slots],
             [{c: w for c, w in row.items() if slot.group <= group or steps[c] > line} for slot, row in slots],
         ]
-    raise TooManyOrders
+    return None
 
 
 def _narrowed(plan: Plan, weights: Weights, steps: Sequence[int]) -> Weights | None:
@@ -87,7 +103,9 @@ def _narrowed(plan: Plan, weights: Weights, steps: Sequence[int]) -> Weights | N
     return rows
 
 
-def _relaxed(plan: Plan, weights: Weights, steps: Sequence[int], must_pair: Collection[int]) -> Pairs | None:
+def _relaxed(
+    plan: Plan, weights: Weights, steps: Sequence[int], must_pair: Collection[int], effort: Effort
+) -> Pairs | None:
     """Ignores the order, except that among equals it gives earlier slots the earlier calls."""
     groups = plan[-1].group + 1 if plan else 0
     unit = (len(plan) + 1) * groups * (max(steps[-1:], default=0) + 1) + 1
@@ -101,6 +119,6 @@ def _relaxed(plan: Plan, weights: Weights, steps: Sequence[int], must_pair: Coll
         }
         for slot, row in zip(plan, weights, strict=True)
     ]
-    pairs = best_assignment(rows)
+    pairs = best_assignment(rows, effort.spend)
     filled = all(slot.optional or position in pairs for position, slot in enumerate(plan))
     return pairs if filled and set(pairs.values()).issuperset(must_pair) else None

@@ -43,6 +43,8 @@ class CallPattern(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     def test(self, call: ToolCall, result_known: bool) -> Truth:
         if not self.names(call):
             return False
+        if self.result is None:
+            return self.test_arguments(call)
         return every((self.test_arguments(call), self.test_result(call, result_known)))
 
     def test_arguments(self, call: ToolCall) -> Truth:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from itertools import product
+from itertools import chain, product
 
 from msgspec import Struct
 
@@ -10,7 +10,8 @@ from otel_eval.model.values import Json
 from otel_eval.suite.format import ReferenceStep
 from otel_eval.suite.patterns import CallPattern
 
-MOST_PLANS = 1024
+_MOST_PLANS = 1024
+_MOST_SLOTS = 100_000  # in all plans together
 
 
 class Slot(Struct, frozen=True, eq=False):
@@ -33,6 +34,8 @@ Plan = tuple[Slot, ...]
 
 def plans(steps: Sequence[ReferenceStep], ordered: bool) -> list[Plan]:
     """A run fits the reference if it fits any plan. There is more than one only where whole groups are alternatives."""
+    if all(step.tool for step in steps):
+        return [tuple([Slot((step.pattern(),), step.optional, n * ordered) for n, step in enumerate(steps)])]
     return [
         tuple(
             Slot(slot.patterns, slot.optional, number * ordered)
@@ -47,7 +50,7 @@ def _choices(step: ReferenceStep) -> list[Plan]:
     if step.tool is not None:
         return [(Slot((step.pattern(),), step.optional),)]
     if step.any_order is not None:
-        choices = [sum(parts, ()) for parts in product(*map(_choices, step.any_order))]
+        choices = [tuple(chain(*parts)) for parts in product(*map(_choices, step.any_order))]
         return [*choices, ()] if step.optional else choices
     choices = [choice for option in step.one_of or () for choice in _choices(option)]
     single = [choice[0] for choice in choices if len(choice) == 1]
@@ -60,15 +63,26 @@ def _choices(step: ReferenceStep) -> list[Plan]:
     ]
 
 
-def count_plans(steps: Sequence[ReferenceStep]) -> int:
+def why_too_large(steps: Sequence[ReferenceStep]) -> str | None:
+    combinations = _count_plans(steps)
+    if combinations > _MOST_PLANS:
+        return f"more than {_MOST_PLANS} combinations of alternative groups; split the task"
+    if combinations * _count_calls(steps) > _MOST_SLOTS:
+        return f"more than {_MOST_SLOTS:,} steps in all combinations of alternative groups; split the task"
+    return None
+
+
+def _count_calls(steps: Sequence[ReferenceStep]) -> int:
+    return sum([1 if step.tool else _count_calls(step.any_order or step.one_of or ()) for step in steps])
+
+
+def _count_plans(steps: Sequence[ReferenceStep]) -> int:
     """An upper bound, found without listing them."""
-    return math.prod(map(_count, steps))
+    return math.prod([_count(step) for step in steps if step.tool is None])
 
 
 def _count(step: ReferenceStep) -> int:
-    if step.tool is not None:
-        return 1
     if step.any_order is not None:
-        return count_plans(step.any_order) + step.optional
+        return _count_plans(step.any_order) + step.optional
     groups = [option for option in step.one_of or () if option.tool is None]
     return sum(map(_count, groups)) + (step.optional or len(groups) < len(step.one_of or ()))
