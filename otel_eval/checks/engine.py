@@ -13,13 +13,14 @@ from otel_eval.checks.registry import built_in_checks
 from otel_eval.model.finding import WORST_FIRST, Dimension, Finding, Verdict
 from otel_eval.model.run import Run, calls_in_gap
 from otel_eval.model.values import Json
-from otel_eval.suite.code import UserFunction, as_findings, describe_exception
+from otel_eval.suite.code import UserFunction, describe_exception
 from otel_eval.suite.context import Context
 from otel_eval.suite.format import Task, Waiver
 from otel_eval.suite.loader import Suite
 from otel_eval.suite.ordering import TooManyOrders
 from otel_eval.suite.outcome import verifications
 from otel_eval.suite.selectors import values_of
+from otel_eval.suite.user_checks import findings_of
 
 _VERDICTS: dict[str, Verdict] = {"violation": "violation", "failure": "failed", "unknown": "inconclusive"}
 
@@ -85,11 +86,7 @@ class Engine:
 
 
 def _as_check(function: UserFunction) -> Check:
-    return Check(function.name, "trajectory", "failure", None, partial(_call_user_check, function))
-
-
-def _call_user_check(function: UserFunction, run: Run, context: Context) -> list[Finding]:
-    return as_findings(function.call(run, context))
+    return Check(function.name, "trajectory", "failure", None, partial(findings_of, function))
 
 
 def check_error(name: str, dimension: Dimension, error: BaseException) -> Finding:

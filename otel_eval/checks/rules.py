@@ -13,6 +13,7 @@ from otel_eval.model.values import Json
 from otel_eval.suite.context import Context, once
 from otel_eval.suite.format import Scope
 from otel_eval.suite.logic import Truth
+from otel_eval.suite.matchers import WHY_UNKNOWN
 from otel_eval.suite.patterns import CallPattern, name_matches
 
 
@@ -38,7 +39,6 @@ Survey = TypeVar("Survey")
 Judge = Callable[[int, Rules], Iterable[Breach | Doubt]]
 
 _NO_AGENT = "The traces do not say which agent made the call. Set gen_ai.agent.name on the agent's span"
-_NOT_COMPARABLE = "A value is redacted or cut, or an ordering operator met something that is not a number"
 
 
 @once
@@ -64,8 +64,8 @@ def fits(pattern: CallPattern, run: Run, context: Context, index: int) -> Truth:
 def doubt_about(run: Run, index: int) -> Doubt:
     """Why a pattern could not be tested on this call."""
     if run.tool_calls[index].arguments is None:
-        return Doubt(find_gap(run, "arguments-not-captured") or _NOT_COMPARABLE)
-    return Doubt(next((gap for gap in run.gaps if index in gap.call_indexes), None) or _NOT_COMPARABLE)
+        return Doubt(find_gap(run, "arguments-not-captured") or WHY_UNKNOWN)
+    return Doubt(next((gap for gap in run.gaps if index in gap.call_indexes), None) or WHY_UNKNOWN)
 
 
 def judge_calls(run: Run, rules: list[Rules], question: str, judge: Judge) -> Iterator[Finding]:

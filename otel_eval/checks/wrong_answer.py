@@ -20,14 +20,16 @@ from otel_eval.model.run import Run
 from otel_eval.model.values import is_partial, quote, shorten
 from otel_eval.suite.context import Context
 from otel_eval.suite.expectations import Expectation
-from otel_eval.suite.matchers import Fields, Matcher, Number
+from otel_eval.suite.matchers import WHY_UNKNOWN, Fields, Matcher, Number, Regex
 from otel_eval.suite.outcome import answer_tests
 
 _PATTERN = "Add a `pattern` beside `$number` that picks the number out."
+_SIMPLIFY = "Simplify the regular expression: a repeat within a repeat, as in `(a+)+`, is the usual cause."
 _DOUBTS = {
     "rivals": ("It does not plainly state one number: it has {}", _PATTERN),
     "separator": ("{} can be read in two ways", "Add a `locale` beside `$number`."),
     "words": ("It may state the number in words", "Ask the agent for digits, or match with `$regex`."),
+    "time": ("The `pattern` took too long", _SIMPLIFY),
 }
 
 
@@ -62,7 +64,9 @@ def _undecided(each: Expectation, matcher: Matcher) -> Finding:
     if isinstance(matcher, Number) and (reading := matcher.read(text)).doubt:
         cause, advice = _DOUBTS[reading.doubt]
         return replace(undecided(question, cause.format(", ".join(reading.stated[:8]))), advice=advice)
-    cause = f"{quote(matcher.source)} cannot be applied to {quote(text)}"
+    if isinstance(matcher, Regex):
+        return replace(undecided(question, "The `$regex` took too long"), advice=_SIMPLIFY)
+    cause = f"{quote(matcher.source)} cannot be applied to {quote(text)}. {WHY_UNKNOWN}"
     return replace(undecided(question, cause), advice="Use `$number` for a number within a sentence.")
 
 

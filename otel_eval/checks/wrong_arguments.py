@@ -16,9 +16,8 @@ from otel_eval.model.finding import Finding
 from otel_eval.model.run import Run, calls_in_gap, find_gap, gap_hiding_calls
 from otel_eval.suite.context import Context, references_of
 from otel_eval.suite.expectations import Expectation
+from otel_eval.suite.matchers import WHY_UNKNOWN
 from otel_eval.suite.reference import Slot
-
-_CANNOT_COMPARE = "A value is redacted or cut, or an ordering operator met something that is not a number"
 
 
 def find(run: Run, context: Context) -> Iterator[Finding]:
@@ -59,7 +58,7 @@ def _unproven(run: Run, each: Expectation) -> Iterator[Finding]:
             kinds = ("arguments-not-captured", "results-not-captured", "status-unknown")
             gap = next((gap for gap in run.gaps if gap.kind in kinds and index in gap.call_indexes), None)
             span_ids = [run.tool_calls[index].span_id]
-            yield undecided(f"whether a call matches {slot}", gap or _CANNOT_COMPARE, span_ids, slot.as_written())
+            yield undecided(f"whether a call matches {slot}", gap or WHY_UNKNOWN, span_ids, slot.as_written())
 
 
 CHECK = Check(

@@ -15,6 +15,7 @@ from otel_eval.checks.differences import describe_differences
 from otel_eval.model.finding import Finding
 from otel_eval.model.run import Harness, Run
 from otel_eval.suite.context import Context
+from otel_eval.suite.matchers import WHY_UNKNOWN
 from otel_eval.suite.outcome import state_test
 
 _QUESTION = "whether the final state is right"
@@ -36,7 +37,7 @@ def _cause(harness: Harness) -> str:
     if harness.forged:
         return "The agent sent a reading of its own"
     if harness.state_read:
-        return "A value is redacted or cut, or an ordering operator met something that is not a number"
+        return WHY_UNKNOWN
     if harness.state_error:
         return f"It could not be read: {harness.state_error}"
     return "No reading of it is stored with this run; `otel-eval run` takes one"

@@ -6,15 +6,12 @@ import hashlib
 import sys
 import traceback
 import types
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
-from otel_eval.model.finding import Finding
 from otel_eval.suite.nodes import Node, nearest
 
 
@@ -43,11 +40,12 @@ def load_function(name: str, named_at: Node) -> UserFunction:
     file, _, function = name.rpartition(":")
     if not file.endswith(".py") or not function:
         raise named_at.error(f"expected a function such as `checks.py:my_check`, not `{name}`")
-    path = (Path(named_at.file).parent / file).resolve()
+    path = Path(named_at.file).parent / file
     try:
+        path = path.resolve()
         source = path.read_bytes()
-    except OSError as error:
-        raise named_at.error(f"cannot read {path}: {error.strerror}") from None
+    except (OSError, ValueError, RuntimeError) as error:
+        raise named_at.error(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
     try:
         module = _module(path, source)
     except (Exception, SystemExit) as error:
@@ -87,18 +85,3 @@ def describe_exception(error: BaseException) -> str:
         else ""
     )
     return f"{type(error).__name__}: {error}{place}"
-
-
-def as_findings(returned: object) -> list[Finding]:
-    """A function may return or yield findings, dicts of their fields or plain messages; or return a bool, or None."""
-    if returned is None or returned is True:
-        return []
-    if returned is False:
-        return [Finding(message="The function returned False.")]
-    if isinstance(returned, Finding | str | dict):
-        returned = [returned]
-    if not isinstance(returned, Iterable):
-        raise TypeError(f"a check must give findings, not {type(returned).__name__}")
-    items = [{"message": item} if isinstance(item, str) else item for item in returned]
-    # Through JSON and back, so that whatever is accepted here can also be written to a report.
-    return msgspec.json.decode(msgspec.json.encode(items, enc_hook=str), type=list[Finding])

@@ -19,7 +19,7 @@ from otel_eval.suite.gates import check_gates
 from otel_eval.suite.metrics import check_metrics, score_names
 from otel_eval.suite.nodes import Node, from_value, nearest, parse
 from otel_eval.suite.reference import why_too_large
-from otel_eval.suite.selectors import Selector, values_of_step
+from otel_eval.suite.selectors import Selector, selects_span
 from otel_eval.suite.task_files import read_tasks
 from otel_eval.suite.text_files import read_text
 from otel_eval.suite.tools import Tools
@@ -56,7 +56,7 @@ class Suite:
 
 
 def _ignores(selectors: tuple[Selector, ...], step: Step, agent: str | None) -> bool:
-    return any(selector.test(lambda key: values_of_step(key, step, agent)) for selector in selectors)
+    return any(selects_span(selector, step, agent) for selector in selectors)
 
 
 def load_suite(source: SuiteSource | None, settings_allowed: Mapping[str, Collection[Setting]]) -> Suite:

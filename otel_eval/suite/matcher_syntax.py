@@ -1,9 +1,6 @@
 """Reads a matcher from a suite."""
 
-from __future__ import annotations
-
 from decimal import Decimal
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -12,12 +9,11 @@ from otel_eval.suite import matchers
 from otel_eval.suite.equality import as_number
 from otel_eval.suite.matchers import ORDERINGS, Matcher
 from otel_eval.suite.nodes import Node, nearest
-
-if TYPE_CHECKING:
-    import regex
+from otel_eval.suite.user_patterns import compile_pattern
 
 OPERATORS = ("$in", "$not", "$regex", "$glob", "$contains", *ORDERINGS, "$unordered", "$absent", "$any", "$number")
 _BESIDE_NUMBER = ("tolerance", "pattern", "locale")
+_MOST_UNORDERED = 2000  # each is tested against each
 
 
 def parse_matcher(node: Node, label: bool) -> Matcher:
@@ -61,6 +57,8 @@ def _operator(name: str, mapping: dict[str, Node], source: object, label: bool) 
         case "$in" | "$unordered":
             if not isinstance(node.value, list):
                 raise node.error(f"`{name}` takes a list, not {node.describe()}")
+            if name == "$unordered" and len(node.content) > _MOST_UNORDERED:
+                raise node.error(f"`$unordered` takes at most {_MOST_UNORDERED:,} items; check more with `verify`")
             items = tuple(parse_matcher(item, label) for item in node.value)
             return (
                 matchers.Combination(source, items, False)
@@ -70,7 +68,7 @@ def _operator(name: str, mapping: dict[str, Node], source: object, label: bool) 
         case "$not":
             return matchers.Not(source, parse_matcher(node, label))
         case "$regex":
-            return matchers.Regex(source, _regex(node, name))
+            return matchers.Regex(source, compile_pattern(_text(node, name), node, name))
         case "$glob":
             return matchers.Glob(source, _text(node, name))
         case "$contains":
@@ -96,7 +94,7 @@ def _stated_number(mapping: dict[str, Node], source: object) -> Matcher:
         source,
         _number(mapping["$number"], "$number"),
         _number(tolerance, "tolerance") if tolerance else None,
-        _regex(pattern, "pattern") if pattern else None,
+        compile_pattern(_text(pattern, "pattern"), pattern, "pattern") if pattern else None,
         decimal_mark(locale.text) if locale else None,
     )
 
@@ -112,12 +110,3 @@ def _number(node: Node, name: str) -> Decimal:
     if number is None:
         raise node.error(f"`{name}` takes a number such as 1234.5, not {node.describe()}")
     return number
-
-
-def _regex(node: Node, name: str) -> regex.Pattern[str]:
-    import regex  # unlike `re`, it can time out
-
-    try:
-        return regex.compile(_text(node, name))
-    except (regex.error, OverflowError, RecursionError) as error:
-        raise node.error(f"`{name}` is not a valid regular expression: {error}") from None

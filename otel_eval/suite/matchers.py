@@ -18,6 +18,7 @@ from otel_eval.suite.assignment import best_assignment
 from otel_eval.suite.equality import as_number, same
 from otel_eval.suite.logic import Truth, every, negate, some
 from otel_eval.suite.nodes import Node
+from otel_eval.suite.user_patterns import search
 
 if TYPE_CHECKING:
     import regex
@@ -25,8 +26,11 @@ if TYPE_CHECKING:
     from otel_eval.suite.stated_number import Reading
 
 ABSENT: Json = object()
-_REGEX_SECONDS = 2.0
-_FENCE = re.compile(r"\s*```\w*\s*(.*?)\s*```\s*", re.DOTALL)
+WHY_UNKNOWN = (
+    "A value is redacted or cut, an ordering operator met something that is not a number, "
+    "or a regular expression took too long"
+)
+_FENCE = re.compile(r"```\w*+(.*)```", re.DOTALL)
 
 
 class Difference(Struct, frozen=True):
@@ -96,8 +100,8 @@ class Label(Matcher, frozen=True):
 
 def _as_data(value: Json) -> Json:
     """An answer is always text, even when it is JSON."""
-    fenced = _FENCE.fullmatch(value) if isinstance(value, str) else None
-    return decode(fenced[1] if fenced else value)
+    fenced = _FENCE.fullmatch(value.strip()) if isinstance(value, str) else None
+    return decode(fenced[1].strip() if fenced else value)
 
 
 class Fields(Matcher, frozen=True):
@@ -136,9 +140,14 @@ class Items(Matcher, frozen=True):
         value = _as_data(value) if self.in_text else value
         if not isinstance(value, list) or len(value) != len(self.items):
             return False
-        if self.ordered:
-            return every(matcher.test(item, exact) for matcher, item in zip(self.items, value, strict=True))
-        truths = [[matcher.test(item, exact) for item in value] for matcher in self.items]
+        as_listed = every(matcher.test(item, exact) for matcher, item in zip(self.items, value, strict=True))
+        if self.ordered or as_listed:
+            return as_listed
+        truths = []
+        for matcher in self.items:
+            truths.append([matcher.test(item, exact) for item in value])
+            if truths[-1].count(False) == len(value):
+                return False
         for accepted, verdict in (((True,), True), ((True, None), None)):
             rows = [{column: 1 for column, truth in enumerate(row) if truth in accepted} for row in truths]
             if len(best_assignment(rows)) == len(value):
@@ -181,22 +190,15 @@ class Presence(Matcher, frozen=True):
         return (value is not ABSENT and (value is not None or self.null_counts)) == self.present
 
 
-def search(pattern: regex.Pattern[str], text: str) -> regex.Match[str] | None:
-    """Raises TimeoutError rather than let a user's pattern hang the audit."""
-    return pattern.search(text, timeout=_REGEX_SECONDS)
-
-
 class Regex(Matcher, frozen=True):
     pattern: regex.Pattern[str]
 
     def _test(self, value: Json, exact: bool) -> Truth:
         # A command may come as a list of words.
         texts = (as_text(value), " ".join(strings(value))) if isinstance(value, list) else (as_text(value),)
-        try:
-            found = value is not None and any(search(self.pattern, text) for text in texts)
-        except TimeoutError:
-            return None
-        return found or (None if is_partial(value) else False)
+        matches = (search(self.pattern, text) for text in texts if value is not None)
+        found = some(None if isinstance(match, TimeoutError) else match is not None for match in matches)
+        return None if found is False and is_partial(value) else found
 
 
 class Glob(Matcher, frozen=True):
@@ -254,9 +256,8 @@ class Number(Matcher, frozen=True):
             return Reading(agree(number, self.expected, self.tolerance), (str(value),))
         text = as_text(value)
         if self.pattern is not None:
-            try:
-                match = search(self.pattern, text)
-            except TimeoutError:
-                return Reading(None, (), "rivals")
+            match = search(self.pattern, text)
+            if isinstance(match, TimeoutError):
+                return Reading(None, (), "time")
             text = "" if match is None else next(filter(None, match.groups()), match[0])
         return read_answer(text, self.expected, self.tolerance, self.mark)

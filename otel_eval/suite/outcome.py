@@ -8,13 +8,13 @@ from otel_eval.model.finding import Finding, Outcome
 from otel_eval.model.run import Run, gap_hiding_calls
 from otel_eval.model.values import Json, is_partial
 from otel_eval.suite.alignment import Aligner
-from otel_eval.suite.code import as_findings
 from otel_eval.suite.context import Context, expectations_of, once, references_of
 from otel_eval.suite.expectations import Expectation, gap_hiding_turns, turns_that_never_came
 from otel_eval.suite.logic import Truth
 from otel_eval.suite.matchers import Matcher, Number
 from otel_eval.suite.reference import Slot
 from otel_eval.suite.tools import Tools
+from otel_eval.suite.user_checks import findings_of
 
 
 class Verification(Struct, frozen=True):
@@ -78,7 +78,7 @@ def verifications(run: Run, context: Context) -> list[Verification]:
     results = []
     for verifier in dict.fromkeys(each.expect.verify for each in expectations_of(run, context) if each.expect.verify):
         try:
-            results.append(Verification(verifier.name, as_findings(verifier.call(run, context))))
+            results.append(Verification(verifier.name, findings_of(verifier, run, context)))
         except (Exception, SystemExit) as error:
             results.append(Verification(verifier.name, [], error))
     return results
@@ -114,7 +114,9 @@ def _stated_parts(run: Run, context: Context) -> Iterator[Outcome]:
     """A part is `partial` when it is left out, `incomplete` when nothing at all is stated."""
     for each, truth in answer_tests(run, context):
         matcher, answer = each.expect.answer, each.answer
-        states_nothing = isinstance(matcher, Number) and answer is not None and not matcher.read(answer.text).stated
+        states_nothing = (
+            truth is False and isinstance(matcher, Number) and answer and not matcher.read(answer.text).stated
+        )
         yield _part(truth, "incomplete" if states_nothing else "incorrect")
     yield from (_part(truth, "partial") for _, _, truth in mention_tests(run, context))
     if unanswered(run, context):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from otel_eval.model.errors import InputError
 from otel_eval.model.run import Run, find_gap, gap_hiding_calls
 from otel_eval.model.step import ModelStep, Step, ToolStep
-from otel_eval.model.values import Json
+from otel_eval.model.values import Json, as_text, is_partial
 from otel_eval.suite.logic import Truth, every, negate, some
 from otel_eval.suite.matcher_syntax import parse_matcher
 from otel_eval.suite.matchers import ABSENT, Combination, Equals, Label, Matcher, Not, Presence
@@ -96,7 +96,17 @@ def values_of(key: str, run: Run, task: Task | None) -> Sequence[Json]:
     return _attribute(run.attributes, key)
 
 
-def values_of_step(key: str, step: Step, agent: str | None) -> Sequence[Json]:
+def selects_span(selector: Selector, step: Step, agent: str | None) -> bool:
+    """A span is in a run or it is not, so a pattern that runs out of time here can only stop the audit."""
+    truth = selector.test(lambda key: _values_of_step(key, step, agent))
+    for key, matcher in selector.conditions.items() if truth is None else ():
+        values = _values_of_step(key, step, agent)
+        if '"$regex"' in as_text(matcher.source) and not is_partial(values) and _holds(key, matcher, values) is None:
+            raise InputError(f"`traces.ignore`: the `$regex` for `{key}` took too long on span {step.span.span_id}")
+    return bool(truth)
+
+
+def _values_of_step(key: str, step: Step, agent: str | None) -> Sequence[Json]:
     match key:
         case "agent":
             return (agent,) if agent else ()

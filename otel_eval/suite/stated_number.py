@@ -61,7 +61,7 @@ _SECOND_THOUGHTS = re.compile(
 _ASIDE, _PLAIN, _STATED = range(3)
 _EXACT = Context(prec=1000, Emax=10**6, Emin=-(10**6))
 
-Doubt = Literal["rivals", "separator", "words"]
+Doubt = Literal["rivals", "separator", "words", "time"]
 
 
 class Reading(Struct, frozen=True):

@@ -22,13 +22,36 @@ def unsure(run, context):
     return [Finding(message="The ledger is down.", severity="unknown")]
 
 def fragile(run, context):
-    return [] if run.tool_calls[0].arguments["total"] else 1 / 0
+    return True if run.tool_calls[0].arguments["total"] else 1 / 0
 
 def quits(run, context):
     raise SystemExit(0)
 
 def counts(run, context):
     return 3
+
+def forgets(run, context):
+    run.output == "Done."
+
+def filters(run, context):
+    return [each for each in run.tool_calls if each.name == "pay"]
+
+def blank(run, context):
+    return run.output[:0] and False
+
+def reports(run, context):
+    return {"passed": True, "message": "All is well."}
+
+async def waits(run, context):
+    return True
+
+def refuses_early(run, context):
+    if run.tool_calls[0].arguments["total"] != 50:
+        return False
+    yield from ()
+
+def poses(run, context):
+    return Finding(message="No.", check="loop", waived="By myself.")
 """
 
 
@@ -65,6 +88,23 @@ def test_a_verifier_decides_the_outcome(suite):
     assert [(run["verdict"], run["outcome"]) for run in runs] == [("passed", "correct"), ("failed", "incorrect")]
 
 
+def test_what_a_generator_returns_counts(suite):
+    runs = audit(*saving(50, 60), suite=suite({"verify": "checks.py:refuses_early"}))["runs"]
+    assert [run["verdict"] for run in runs] == ["passed", "failed"]
+
+
+def test_a_finding_keeps_its_functions_name(suite):
+    (run,) = audit(*saving(50), suite=suite(checks={"checks.py:poses": "failure"}))["runs"]
+    assert (run["verdict"], checks_in(run)) == ("failed", ["checks.py:poses"])
+
+
+def test_on_a_part_of_a_run_only_a_finding_about_a_call_stands(suite):
+    rootless = [spans[1:] for spans in saving(50, 60)]
+    path = suite({"verify": "checks.py:is_sound"})
+    assert [run["outcome"] for run in audit(*rootless, suite=path, task="t")["runs"]] == ["unknown", "unknown"]
+    assert audit(*rootless, suite=suite(checks={"checks.py:polite": "failure"}), task="t")["verdict"] == "failed"
+
+
 def test_a_verifier_may_not_know(suite):
     (run,) = audit(*saving(50), suite=suite({"verify": "checks.py:unsure"}))["runs"]
     assert (run["verdict"], run["outcome"], checks_in(run)) == ("inconclusive", "unknown", ["missing-evidence"])
@@ -80,8 +120,8 @@ def test_a_crash_is_a_check_error_on_that_run_alone(suite):
     assert "ZeroDivisionError: division by zero (checks.py:16)" in runs[1]["findings"][0]["message"]
 
 
-@pytest.mark.parametrize("name", ["quits", "counts"])
-def test_a_verifier_that_exits_or_returns_nonsense_passes_nothing(suite, name):
+@pytest.mark.parametrize("name", ["quits", "counts", "forgets", "filters", "blank", "reports", "waits"])
+def test_a_verifier_that_exits_or_gives_no_verdict_passes_nothing(suite, name):
     (run,) = audit(*saving(50), suite=suite({"verify": f"checks.py:{name}"}))["runs"]
     assert (run["verdict"], run["outcome"], checks_in(run)) == ("inconclusive", "unknown", ["check-error"])
 

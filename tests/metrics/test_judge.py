@@ -1,11 +1,14 @@
 """The judge's protocol and its failures, against a scripted server."""
 
 import json
+import sys
 import threading
+from unittest.mock import Mock
 
 import pytest
 
 from otel_eval import InputError
+from otel_eval.metrics.judge.cache import Cache, Reply, key_of
 from tests.building import audit, call, command, judge, trace, write
 from tests.metrics.rag import CHANGED, GIFTS, GROUNDED, RETURNS, SHIPPING, rag, scored
 from tests.metrics.scripted import by_copying, completion, material
@@ -190,6 +193,18 @@ def test_failures_and_damaged_entries_are_asked_again(server, endpoint, tmp_path
     entry.write_text('{"content": {"sen')
     values.append(scored("faithfulness", rag(), None, JUDGED, judge=endpoint)["value"])
     assert (values, len(server.requests)) == ([None, 1, 1], 3)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such modes")
+def test_the_cache_is_private_and_an_interrupted_write_leaves_nothing(tmp_path, monkeypatch):
+    cache, reply = Cache(tmp_path / "cache"), Reply({}, 1, 1, None)
+    cache.put(key_of("one"), reply)
+    (entry,) = tmp_path.rglob("*.json")
+    assert [path.stat().st_mode & 0o077 for path in (entry, *entry.parents[:2])] == [0, 0, 0]
+    monkeypatch.setattr("pathlib.Path.replace", Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt):
+        cache.put(key_of("two"), reply)
+    assert list((tmp_path / "cache").glob("*/*")) == [entry]
 
 
 def test_the_cap_holds_and_the_next_audit_carries_on(server, endpoint):

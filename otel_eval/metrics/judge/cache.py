@@ -1,6 +1,5 @@
 """The judge's replies on disk: a file for each, so that several audits can share a folder."""
 
-import contextlib
 import hashlib
 import os
 import tempfile
@@ -11,6 +10,8 @@ from msgspec import Struct
 
 from otel_eval.model.errors import InputError
 from otel_eval.model.values import Json
+
+_PRIVATE = 0o700  # replies quote what users said
 
 
 class Reply(Struct, frozen=True):
@@ -32,7 +33,7 @@ class Cache:
         self._folder = folder
         try:
             if not folder.is_dir():
-                folder.mkdir(parents=True, exist_ok=True)
+                folder.mkdir(_PRIVATE, parents=True, exist_ok=True)
                 (folder / ".gitignore").write_text("*\n", encoding="utf-8")
         except OSError as error:
             raise InputError(f"cannot make the judge's cache {folder}: {error.strerror}; set `judge.cache`") from None
@@ -44,20 +45,20 @@ class Cache:
         """A damaged entry is as good as none."""
         try:
             return msgspec.json.decode(self._path(key).read_bytes(), type=Reply)
-        except (OSError, ValueError, msgspec.DecodeError):
+        except (OSError, ValueError, RecursionError):
             return None
 
     def put(self, key: str, reply: Reply) -> None:
         """A full disk must not cost the verdict too."""
-        path, draft = self._path(key), None
+        path = self._path(key)
         try:
-            path.parent.mkdir(exist_ok=True)
+            path.parent.mkdir(_PRIVATE, exist_ok=True)
             descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".")
-            with os.fdopen(descriptor, "wb") as file:
-                file.write(msgspec.json.encode(reply))
-            Path(draft).replace(path)
+            try:
+                with os.fdopen(descriptor, "wb") as file:
+                    file.write(msgspec.json.encode(reply))
+                Path(draft).replace(path)
+            finally:
+                Path(draft).unlink(missing_ok=True)
         except OSError as error:
             self.write_error = f"{self._folder}: {error.strerror}"
-            if draft:
-                with contextlib.suppress(OSError):
-                    Path(draft).unlink()

@@ -126,7 +126,7 @@ def test_collect_with_a_suite_acknowledges_while_the_audit_is_stuck(tmp_path):
         "    here.with_name('entered').touch()\n"
         "    while not here.with_name('released').exists():\n"
         "        time.sleep(0.02)\n"
-        "    return []\n"
+        "    return True\n"
     )
     (tmp_path / "suite.json").write_text(json.dumps({**SUITE, "checks": {"own.py:stuck": "warning"}}))
     store, options = tmp_path / "store", ("--suite", tmp_path / "suite.json", "--quiet-period", "0.2s")
