@@ -6,9 +6,9 @@ from otel_eval.model.report import ActivityKind
 from otel_eval.model.run import Run
 
 Name = tuple[ActivityKind, str | None]
-_Interval = tuple[
-    float, float, Name, int | None
-]  # end, start, what it is, and its index if calls can be made inside it
+# What sorts it: minus its end in whole nanoseconds, its start and its place. Then its end, what it is, and its index
+# if calls can be made inside it.
+_Interval = tuple[float, float, int, float, Name, int | None]
 
 UNTRACED: Name = ("untraced", None)
 _INSTANT = 1e-9
@@ -18,29 +18,20 @@ def critical_path(run: Run) -> dict[Name, tuple[float, int]]:
     """Seconds, and the number of calls that they were spent on. The seconds add up to the run's."""
     if run.seconds is None:
         return {}
-    inside: defaultdict[int | None, list[_Interval]] = defaultdict(list)
-    for index, call in enumerate(run.tool_calls):
-        if call.start is not None and call.seconds is not None:
-            inside[call.parent].append((call.start + call.seconds, call.start, ("tool", call.name), index))
-    for turn in run.model_calls:
-        if turn.start is not None and turn.seconds is not None:
-            inside[turn.parent].append((turn.start + turn.seconds, turn.start, ("model", turn.model), None))
-    for search in run.retrievals:
-        if search.start is not None and search.seconds is not None:
-            inside[search.parent].append(
-                (search.start + search.seconds, search.start, ("retrieval", search.name), None)
-            )
+    inside = _intervals_by_parent(run)
     spent: dict[Name, tuple[float, int]] = {}
     pending: list[tuple[int | None, Name | None, float, float]] = [(None, None, 0.0, float("inf"))]
     while pending:
         parent, owner, opens, closes = pending.pop()
         now, covered = closes, 0.0
         # Backwards from the end: whatever finished last is what the run was waiting for.
-        for end, start, name, nested in sorted(inside.get(parent, ()), key=lambda each: (-round(each[0], 9), each[1])):
-            start, end = max(start, opens), min(end, now)
+        for _, start, _, end, name, nested in sorted(inside.get(parent, ())):
+            if start >= now:
+                continue
+            start, end = start if start > opens else opens, end if end < now else now
             if end - start > _INSTANT:
-                seconds, calls = spent.get(name, (0.0, 0))
-                spent[name] = seconds + end - start, calls + 1
+                seconds, count = spent.get(name, (0.0, 0))
+                spent[name] = seconds + end - start, count + 1
                 now, covered = start, covered + end - start
                 if nested is not None and nested in inside:
                     pending.append((nested, name, start, end))
@@ -49,3 +40,17 @@ def critical_path(run: Run) -> dict[Name, tuple[float, int]]:
         else:
             spent[owner] = spent[owner][0] - covered, spent[owner][1]
     return spent
+
+
+def _intervals_by_parent(run: Run) -> dict[int | None, list[_Interval]]:
+    calls: list[tuple[float | None, float | None, int | None, Name, int | None]] = [
+        *[(c.start, c.seconds, c.parent, ("tool", c.name), index) for index, c in enumerate(run.tool_calls)],
+        *[(c.start, c.seconds, c.parent, ("model", c.model), None) for c in run.model_calls],
+        *[(c.start, c.seconds, c.parent, ("retrieval", c.name), None) for c in run.retrievals],
+    ]
+    inside: defaultdict[int | None, list[_Interval]] = defaultdict(list)
+    for place, (start, seconds, parent, name, index) in enumerate(calls):
+        if start is not None and seconds is not None:
+            end = start + seconds
+            inside[parent].append(((0.5 - end * 1e9) // 1, start, place, end, name, index))
+    return inside

@@ -24,17 +24,27 @@ class Repeats(Struct, frozen=True):
 def call_keys(run: Run, context: Context) -> list[Hashable]:
     """Equal for calls of one tool with equal arguments; None for a call that equals no other."""
     keys: list[Hashable] = [None] * len(run.tool_calls)
-    if len({call.name for call in run.tool_calls}) == len(keys):
-        return keys
-    alike: defaultdict[Hashable, list[int]] = defaultdict(list)
+    # Most calls are told from all others at a glance, without the work of their whole identity.
+    similar: defaultdict[Hashable, list[int]] = defaultdict(list)
     for index, call in enumerate(run.tool_calls):
-        if call.arguments is not None or call.unnamed_arguments:
-            alike[call.name, identity(_given(call))].append(index)
+        if call.arguments is not None:
+            similar[call.name, _first_value(call.arguments)].append(index)
+        elif call.unnamed_arguments:
+            similar[call.name].append(index)
+    alike: defaultdict[Hashable, list[int]] = defaultdict(list)
+    for indexes in similar.values():
+        for index in indexes if len(indexes) > 1 else ():
+            alike[run.tool_calls[index].name, identity(_given(run.tool_calls[index]))].append(index)
     for key, indexes in alike.items():
         if len(indexes) > 1 and is_comparable(_given(run.tool_calls[indexes[0]])):
             for index in indexes:
                 keys[index] = key
     return keys
+
+
+def _first_value(arguments: dict[str, Json]) -> Json:
+    """What equal arguments have in common, and is quick to find: the identity of the first value by name."""
+    return identity(arguments[min(arguments)]) if arguments else None
 
 
 def _given(call: ToolCall) -> Json:

@@ -68,7 +68,7 @@ def translated(key: str, table: dict[str, str]) -> Callable[[Span], str | None]:
 
     def witness(span: Span) -> str | None:
         value = span.attributes.get(key)
-        return table.get(value.lower()) if isinstance(value, str) else None
+        return table.get(value) or table.get(value.lower()) if isinstance(value, str) else None
 
     return witness
 

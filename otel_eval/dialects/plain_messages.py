@@ -62,14 +62,12 @@ def read_plain_messages(payload: str) -> list[ChatMessage] | None:
             if has_action(text) or is_placeholder(text):
                 return None
             messages.append(ChatMessage(message.role, text))
-        elif type(part) is _Call and _is_name(part.id) and _is_name(part.name):
+        elif (
+            type(part) is _Call and part.id and part.name and not (is_placeholder(part.id) or is_placeholder(part.name))
+        ):
             messages.append(ChatMessage("assistant", None, (Request(part.id, part.name, Arguments(part.arguments)),)))
-        elif type(part) is _Response and _is_name(part.id):
+        elif type(part) is _Response and part.id and not is_placeholder(part.id):
             messages.append(ChatMessage("tool", None, (), (read_result(part.response, None, part.id),)))
         else:
             return None
     return messages
-
-
-def _is_name(text: str) -> bool:
-    return text != "" and not is_placeholder(text)

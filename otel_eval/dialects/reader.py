@@ -54,7 +54,7 @@ from otel_eval.model.step import (
     ToolStep,
     Usage,
 )
-from otel_eval.model.values import Json, as_text, is_placeholder
+from otel_eval.model.values import MAY_OPEN_PLACEHOLDER, Json, as_text, is_placeholder
 
 # The more specific come first. GenAI applies to every span, since its content may be in events alone.
 _DIALECTS = (
@@ -69,6 +69,8 @@ _UNTYPED = Dialect(
 # Platforms that take in others' spans and add a coarser account of their own.
 _PLATFORMS = (LOGFIRE, LANGFUSE, MLFLOW, _UNTYPED)
 _FACTS = tuple(field.name for field in fields(Dialect) if field.name not in ("name", "marks", "scopes", "content"))
+_MAY_NOT_BE_PLAIN = MAY_OPEN_PLACEHOLDER | {'"'}
+_GAP_KINDS = get_args(GapKind)
 
 # Pairs of a fact and the attribute that holds it in an in-house convention.
 AttributeNames = tuple[tuple[str, str], ...]
@@ -116,6 +118,8 @@ def _first(witnesses: Witnesses, span: Span) -> Json:
 def _text(witnesses: Witnesses, span: Span) -> str | None:
     for witness in witnesses:
         value = span.attributes[witness] if isinstance(witness, str) else witness(span)
+        if isinstance(value, str) and value and value[0] not in _MAY_NOT_BE_PLAIN:
+            return value
         if value is not None and (text := text_or_none(value)):
             return unquoted(text) if text[0] == '"' else text
     return None
@@ -154,7 +158,7 @@ def read_step(span: Span, names: AttributeNames = ()) -> Step:
     # Most facts have no witness in a given span, and asking costs a call.
     agent, error = _text(dialect.agent, span) if dialect.agent else None, _first(dialect.error, span)
     if kind == "tool":
-        return _tool_step(dialect, Step(span, agent, error, keys))
+        return _tool_step(dialect, span, agent, error, keys)
     if kind == "retrieval":
         query = _query(_text(dialect.query, span))
         return RetrievalStep(span, agent, error, keys, span.name, query, _documents(dialect, span))
@@ -166,28 +170,46 @@ def read_step(span: Span, names: AttributeNames = ()) -> Step:
     read_output = partial(_best_messages, dialect.output, span, "assistant")
     usage, cost = _usage(dialect, span), _cost(dialect, span) if dialect.cost_usd else None
     instructions = _first(dialect.instructions, span) if dialect.instructions else None
-    common = (span, agent, error, keys, read_input, read_output, usage, cost, instructions)
     if kind == "model":
-        reason = _first(dialect.finish_reason, span)
-        for_tools = ("tool" in (reasons := str(reason).lower()) or "function" in reasons) if reason else None
-        model, provider = _text(dialect.model, span), _text(dialect.provider, span)
-        return ModelStep(*common, model, provider, _text(dialect.response_id, span), for_tools)
-    answer = _first(dialect.answer, span)
+        return ModelStep(
+            span,
+            agent,
+            error,
+            keys,
+            read_input,
+            read_output,
+            usage,
+            cost,
+            instructions,
+            _text(dialect.model, span),
+            _text(dialect.provider, span),
+            _text(dialect.response_id, span) if dialect.response_id else None,
+            _is_for_tools(_first(dialect.finish_reason, span)),
+        )
+    answer = _first(dialect.answer, span) if dialect.answer else None
     answer = None if answer is None or is_placeholder(answer) else as_text(answer)
     if kind == "chain":
-        return ChainStep(*common, answer)
+        return ChainStep(span, agent, error, keys, read_input, read_output, usage, cost, instructions, answer)
     if agent is None and span.name.startswith("invoke_agent "):
         agent = span.name.removeprefix("invoke_agent ")
     stated = _first(dialect.lost, span) if dialect.lost else None
-    lost = tuple(kind for kind in get_args(GapKind) if kind in stated) if isinstance(stated, list) else ()
-    return AgentStep(span, agent, *common[2:], answer, lost)
+    lost = tuple(kind for kind in _GAP_KINDS if kind in stated) if isinstance(stated, list) else ()
+    return AgentStep(span, agent, error, keys, read_input, read_output, usage, cost, instructions, answer, lost)
+
+
+def _is_for_tools(finish_reason: Json) -> bool | None:
+    if not finish_reason:
+        return None
+    is_lone = isinstance(finish_reason, list) and len(finish_reason) == 1
+    stated = str(finish_reason[0] if is_lone else finish_reason).lower()
+    return "tool" in stated or "function" in stated
 
 
 def read_as_call(step: Step, name: str, names: AttributeNames = ()) -> ToolStep:
     """For a span that does not say that it is a tool's. Its input may be anything, so the request must tell."""
     span = step.span
     dialect, _ = _dialect_for(tuple(span.attributes), span.scope, names)
-    return replace(_tool_step(dialect, step), name=name, arguments=UNKNOWN)
+    return replace(_tool_step(dialect, span, step.agent, step.error, step.attribute_keys), name=name, arguments=UNKNOWN)
 
 
 def _query(text: str | None) -> str | None:
@@ -239,12 +261,11 @@ def _cost(dialect: Dialect, span: Span) -> float | None:
     return cost if math.isfinite(cost) and cost >= 0 else None
 
 
-def _tool_step(dialect: Dialect, step: Step) -> ToolStep:
-    span = step.span
+def _tool_step(dialect: Dialect, span: Span, agent: str | None, error: str | None, keys: tuple[str, ...]) -> ToolStep:
     result = _result(dialect, span)
-    status: Status | None = _first(dialect.status, span)
-    if step.error and status in (None, "error"):
-        status = outcomes.status_of_error(step.error)
+    status: Status | None = _first(dialect.status, span) if dialect.status else None
+    if error and status in (None, "error"):
+        status = outcomes.status_of_error(error)
     status = status or (result.status if result else None) or ("ok" if span.ended else "requested")
     handoff = bool(dialect.handoff and _first(dialect.handoff, span))
     name = _text(dialect.tool_name, span)
@@ -255,9 +276,9 @@ def _tool_step(dialect: Dialect, step: Step) -> ToolStep:
     name = name or tool_in(span.name)
     return ToolStep(
         span,
-        step.agent,
-        step.error,
-        step.attribute_keys,
+        agent,
+        error,
+        keys,
         result.name if result and result.name and is_generic(name) else name,
         _text(dialect.call_id, span) or (result.id if result else None),
         UNKNOWN if marks_only else _arguments(dialect, span),
@@ -265,7 +286,7 @@ def _tool_step(dialect: Dialect, step: Step) -> ToolStep:
         status,
         handoff,
         bool(dialect.transport and _first(dialect.transport, span)),
-        _first(dialect.read_only, span),
+        _first(dialect.read_only, span) if dialect.read_only else None,
     )
 
 

@@ -177,7 +177,7 @@ class Run(Struct, frozen=True):
 
 
 def find_gap(run: Run, *kinds: GapKind) -> Gap | None:
-    return next((gap for gap in run.gaps if gap.kind in kinds), None)
+    return next((gap for gap in run.gaps if gap.kind in kinds), None) if run.gaps else None
 
 
 def gap_hiding_calls(run: Run) -> Gap | None:

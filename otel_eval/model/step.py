@@ -1,6 +1,10 @@
-"""What one span says, in terms that no longer depend on its convention."""
+"""What one span says, in terms that no longer depend on its convention.
+
+The final kinds of step are told apart by `type(step) is`: `isinstance` is three times as slow on a Struct.
+"""
 
 from collections.abc import Callable
+from typing import final
 
 from msgspec import Struct
 
@@ -92,10 +96,12 @@ class ChainStep(TalkingStep, frozen=True):
     lost: tuple[GapKind, ...] = ()
 
 
+@final
 class AgentStep(ChainStep, frozen=True):
     """An invocation of an agent or workflow."""
 
 
+@final
 class ModelStep(TalkingStep, frozen=True):
     model: str | None
     provider: str | None
@@ -103,6 +109,7 @@ class ModelStep(TalkingStep, frozen=True):
     finished_for_tools: bool | None  # from the finish reason; some providers say "stop" all the same
 
 
+@final
 class ToolStep(Step, frozen=True):
     name: str
     call_id: str | None
@@ -114,6 +121,7 @@ class ToolStep(Step, frozen=True):
     read_only: bool | None = None  # the tool's own hint
 
 
+@final
 class RetrievalStep(Step, frozen=True):
     name: str
     query: str | None

@@ -14,7 +14,7 @@ _WITHHELD = (
 )
 _CUT = r"[\[<(](?i:truncated)[^\]>)]{0,40}[\]>)]\s*(?:\.\.\.)?\s*$|(?:\.\.\.|…)\s?(?i:truncated)\s*$"
 _PLACEHOLDER = re.compile(rf"\s*(?:{_WITHHELD}|REDACTED|<not serializable>)\s*")
-_MAY_OPEN_PLACEHOLDER = frozenset("_[<R \t\r\n")
+MAY_OPEN_PLACEHOLDER = frozenset("_[<R \t\r\n")
 # What the collector's `--redact` writes: it hides the value, but is the same wherever the value is.
 PSEUDONYM = re.compile(r"\[REDACTED:[0-9a-f]+\]")
 _PARTIAL = re.compile(f"{_WITHHELD}|{_CUT}|{PSEUDONYM.pattern}")
@@ -26,7 +26,7 @@ _encode_sorted = msgspec.json.Encoder(enc_hook=str, order="sorted").encode
 def is_placeholder(value: Json) -> bool:
     """Whether an instrumentor wrote this in place of content that it withheld."""
     # Nearly every text is ruled out by its first character, and this is asked of nearly every text.
-    if not isinstance(value, str) or value[:1] not in _MAY_OPEN_PLACEHOLDER or len(value) >= 80:
+    if not isinstance(value, str) or not value or value[0] not in MAY_OPEN_PLACEHOLDER or len(value) >= 80:
         return False
     return _PLACEHOLDER.fullmatch(value) is not None
 

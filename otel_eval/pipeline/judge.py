@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date
 from functools import reduce
+from itertools import islice
 from operator import add
 from typing import TYPE_CHECKING, Self
 
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from otel_eval.metrics.scorer import Scored
 
 _LONGEST_ANSWER = 300
+_RUNS_AT_ONCE = 24
 
 
 class Judge:
@@ -56,8 +58,13 @@ class Judge:
     def each(self, runs: Iterable[tuple[Run, Joined]]) -> Iterator[Judged]:
         """In order. Later runs are sent to the judge's endpoint while an earlier one waits for its replies."""
         if self._scorer is None or not self._scorer.runs_ahead:
-            return (self(run, joined) for run, joined in runs)
+            return self._in_batches(iter(runs))
         return finished((self._start(run, joined) for run, joined in runs), self._scorer)
+
+    def _in_batches(self, runs: Iterator[tuple[Run, Joined]]) -> Iterator[Judged]:
+        """Taking turns with the other stages for each run would keep none of them in the processor's cache."""
+        while batch := list(islice(runs, _RUNS_AT_ONCE)):
+            yield from [self(run, joined) for run, joined in batch]
 
     def __call__(self, run: Run, joined: Joined) -> Judged:
         if self._scorer is None:

@@ -72,7 +72,7 @@ class Crew(contextlib.ExitStack):
 
 def collect_garbage_rarely() -> None:
     """An audit makes millions of objects and next to no cycles, so looking for cycles so often is wasted time."""
-    gc.set_threshold(200_000, 50, 100)
+    gc.set_threshold(1_000_000, 50, 100)
 
 
 def _usable_cores() -> int:

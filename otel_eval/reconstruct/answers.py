@@ -33,7 +33,7 @@ def find_ending(turn: Turn) -> Ending:
     spoken = _spoken(last) or _delivered_by_tool(nodes[-1])
     declared, ends_in_result = _declared(lineage, spoken, last is None)
     answer = declared or spoken
-    cut = answer is not None and was_cut(answer.text, (node.span.attributes for node in lineage))
+    cut = answer is not None and was_cut(answer.text, [node.span.attributes for node in lineage])
     error = None if declared else _crash(lineage, nodes[-1], answered=spoken is not None)
     if error or cut or (answer and not answer.text.strip()):
         return Ending(None, (), error, cut, True)
@@ -46,12 +46,13 @@ def find_ending(turn: Turn) -> Ending:
 
 def _of_last_agent(turn: Turn) -> tuple[list[Node], list[Inference]]:
     """Leaves out what follows the last agent, such as a model call that titles the chat."""
-    agent = next((node for node in reversed(turn.nodes) if isinstance(node.step, AgentStep)), None)
+    agents = [node for node in turn.nodes if type(node.step) is AgentStep]
+    agent = agents[-1] if agents else None
     if agent is None or agent is turn.nodes[-1].invocation:
         return turn.nodes, turn.inferences
     nodes = [node for node in turn.nodes if node.order <= agent.order or node.invocation is agent]
     inferences = [each for each in turn.inferences if each.node.invocation is agent]
-    declares = isinstance(agent.step, AgentStep) and (agent.step.answer or agent.step.read_output())
+    declares = type(agent.step) is AgentStep and (agent.step.answer or agent.step.read_output())
     return (nodes, inferences) if inferences or declares else (turn.nodes, turn.inferences)
 
 
@@ -69,7 +70,7 @@ def _spoken(last: Inference | None) -> Reply | None:
 
 def _delivered_by_tool(node: Node) -> Reply | None:
     step = node.step
-    text = delivered_answer(step.arguments) if isinstance(step, ToolStep) and delivers_answer(step.name) else None
+    text = delivered_answer(step.arguments) if type(step) is ToolStep and delivers_answer(step.name) else None
     return None if text is None else Reply(text, node)
 
 
@@ -108,16 +109,14 @@ def _better(declared: Reply, spoken: Reply | None) -> Reply:
     with_role = text == f"assistant: {spoken.text.strip()}"
     # With the root lost, the outermost span is one step, and what it returns is that step's log.
     node = declared.node
-    one_step = (
-        node.parent is None and node.span.parent_id and not isinstance(node.step, AgentStep) and spoken.text in text
-    )
+    one_step = node.parent is None and node.span.parent_id and type(node.step) is not AgentStep and spoken.text in text
     return spoken if one_step or cut_copy or with_role or one_field or is_object_repr(text) else declared
 
 
 def _crash(lineage: list[Node], last: Node, answered: bool) -> str | None:
     outermost = next((node for node in lineage if isinstance(node.step, ChainStep)), lineage[0])
     suspects = [outermost] if answered else [*lineage, *ancestors(last)]
-    return next((node.step.error for node in suspects if node.step.error and not isinstance(node.step, ToolStep)), None)
+    return next((node.step.error for node in suspects if node.step.error and type(node.step) is not ToolStep), None)
 
 
 def _earlier_replies(inferences: list[Inference]) -> tuple[Reply, ...]:

@@ -1,6 +1,7 @@
 """Settles each call's arguments, result and status from its witnesses."""
 
 from collections import Counter
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -19,6 +20,7 @@ from otel_eval.reconstruct.replay import exchanges_in
 from otel_eval.reconstruct.tree import Node, ancestors, top_of
 
 _LONGEST_ERROR = 300
+_STEP = attrgetter("step")
 
 
 class Calls(Struct, frozen=True):
@@ -34,20 +36,20 @@ def settle(
 ) -> Calls:
     has_spans = any(attempt.execution for attempt in attempts)
     unnamed = [a for a in attempts if (a.request is None or options.dispatchers) and _hides_its_tool(a, options)]
-    attempts = sorted((a for a in attempts if not _is_the_frameworks(a) and a not in unnamed), key=lambda a: a.step)
+    attempts = sorted([a for a in attempts if not _is_the_frameworks(a) and a not in unnamed], key=_STEP)
     index_of = {node: i for i, attempt in enumerate(attempts) if attempt.execution for node in attempt.execution.nodes}
     model_call = {inference: index for index, inference in enumerate(inferences)}
-    steps = {step: number for number, step in enumerate(dict.fromkeys(attempt.step for attempt in attempts))}
+    steps: dict[tuple[int, int], int] = {}
     guessed = {attempt.step for attempt in attempts if attempt.unasked}
-    sizes = Counter(attempt.step for attempt in attempts) if guessed else {}
+    sizes = Counter(attempt.step for attempt in attempts) if guessed else None
     settled = Calls([], index_of, [], [], [attempt.node for attempt in unnamed])
     for index, attempt in enumerate(attempts):
-        ran = attempt.execution.step if attempt.execution else None
-        node = attempt.execution.node if attempt.execution else attempt.node
+        name, execution = attempt.name, attempt.execution
+        ran, node = (execution.step, execution.node) if execution else (None, attempt.node)
         result = ran.result if ran and ran.result and ran.result.captured else attempt.replayed
-        status, sure = _status(attempt, result, has_spans, options)
+        status, sure = _status(attempt, name, result, has_spans, options)
         arguments = _arguments(attempt)
-        handoff = bool(ran and ran.handoff) or hands_off(attempt.name, arguments, node, nodes)
+        handoff = (ran is not None and ran.handoff) or hands_off(name, arguments, node, nodes)
         if handoff and ran is None and result is None and _changed_hands(attempt, inferences):
             status, sure = "ok", True
         if not sure:
@@ -55,28 +57,29 @@ def settle(
         if status == "ok" and not handoff and not (result and result.captured):
             settled.without_result.append(index)
         via = attempt.request.via if attempt.request else None
-        value = result.value if result else None
-        error = (ran.error if ran else None) or (as_text(value) if value and status in ("error", "denied") else None)
+        value, span = result.value if result else None, node.span
+        error = (ran.error if ran else None) or (as_text(value) if status in ("error", "denied") and value else None)
+        # By position, as keywords take several times as long.
         call = ToolCall(
-            name=attempt.name,
-            arguments=arguments.named,
-            result=value,
-            status=status,
-            turn=node.turn,
-            step=steps[attempt.step],
-            agent=attempt.node.agent or node.agent,
-            span_id=node.span.span_id,
-            seconds=node.span.seconds if ran else None,
-            trace_id=node.span.trace_id,
-            start=node.seconds_since(origin) if ran else None,
-            parent=index_of.get(node.under) if node.under else None,
-            model_call=model_call[attempt.inference] if attempt.inference else None,
-            error=error and shorten(error, _LONGEST_ERROR),
-            unnamed_arguments=arguments.unnamed,
-            executed_as=ran.name if ran and ran.name not in (attempt.name, via) and not ran.handoff else None,
-            handoff=handoff,
-            step_inferred=attempt.step in guessed and sizes[attempt.step] > 1,
-            read_only_hint=ran.read_only if ran else None,
+            name,
+            arguments.named,
+            value,
+            status,
+            node.turn,
+            steps.setdefault(attempt.step, len(steps)),
+            attempt.node.agent or node.agent,
+            span.span_id,
+            span.seconds if ran else None,
+            span.trace_id,
+            node.seconds_since(origin) if ran else None,
+            index_of.get(node.under) if node.under else None,
+            model_call[attempt.inference] if attempt.inference else None,
+            error and shorten(error, _LONGEST_ERROR),
+            arguments.unnamed,
+            ran.name if ran and ran.name != name and ran.name != via and not ran.handoff else None,
+            handoff,
+            ran.read_only if ran else None,
+            sizes is not None and attempt.step in guessed and sizes[attempt.step] > 1,
         )
         settled.calls.append(call)
     return settled
@@ -127,14 +130,16 @@ def _arguments(attempt: Attempt) -> Arguments:
     if asked.named is None:
         return asked if asked.unnamed and ran == UNKNOWN else ran
     # A function's span also shows the defaults, and whatever the framework passed in.
-    if asked.named and ran.named and asked.named.items() <= ran.named.items():
+    if asked.named and ran.named and (asked.named == ran.named or asked.named.items() <= ran.named.items()):
         return asked
     if not ran.named or (ran.named.keys().isdisjoint(asked.named) and asked.named):
         return asked
     return asked if len(asked.named) == 1 and ran.named in asked.named.values() else ran
 
 
-def _status(attempt: Attempt, result: Result | None, has_spans: bool, options: Options) -> tuple[Status, bool]:
+def _status(
+    attempt: Attempt, name: str, result: Result | None, has_spans: bool, options: Options
+) -> tuple[Status, bool]:
     """The status, and whether it is certain."""
     if attempt.execution is not None:
         step = attempt.execution.step
@@ -142,12 +147,12 @@ def _status(attempt: Attempt, result: Result | None, has_spans: bool, options: O
             return step.status, step.span.ended
         if step.result is UNTOLD and not (result and (result.captured or result.status)):
             return "requested", False
-        return _status_of_result(attempt.name, result, options)
+        return _status_of_result(name, result, options)
     if result is not None:
         hosted = attempt.request is not None and attempt.request.hosted
         if hosted:
-            return _status_of_result(attempt.name, result, options)
-        return _status_of_replay(attempt.name, result, has_spans, options)
+            return _status_of_result(name, result, options)
+        return _status_of_replay(name, result, has_spans, options)
     # Where other calls have spans, having none and no result shows that it never ran; unless the agent carried on
     # with input that we cannot see.
     following = attempt.inference.next if attempt.inference else None

@@ -1,8 +1,6 @@
 """Cuts a conversation into runs."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -25,32 +23,33 @@ def runs_of(parts: Iterable[Sequence[Trace]], options: Options) -> Iterator[Run]
         yield from _runs_of_stretch(stretch, options)
 
 
-@dataclass
 class _Part:
     """Most parts only carry a conversation on, and that shows without the work of an outline."""
 
-    traces: Sequence[Trace]
-    options: Options
+    def __init__(self, traces: Sequence[Trace], options: Options, opening: str | None = None) -> None:
+        self.traces, self.options, self.opening = traces, options, opening
+        self._shape: Outline | None = None
 
-    @cached_property
+    @property
     def shape(self) -> Outline:
-        return outline(self.traces, self.options)
-
-    @cached_property
-    def opening(self) -> str | None:
-        """What its root span says that the user said, if that root is plainly around all the rest."""
-        steps = self.traces[0].steps if len(self.traces) == 1 and self.options.ignores is None else ()
-        roots = [step for step in steps if step.span.parent_id is None]
-        if len(roots) != 1 or not isinstance(root := roots[0], ChainStep) or IGNORE in root.span.attributes:
-            return None
-        ids = {step.span.span_id for step in steps}
-        if not ids.issuperset([step.span.parent_id for step in steps if step is not root]):
-            return None
-        said = last_user_text(root.read_input())
-        return said and folded(said)
+        self._shape = self._shape or outline(self.traces, self.options)
+        return self._shape
 
 
-def _runs_of_stretch(parts: Iterable[Sequence[Trace]], options: Options) -> Iterator[Run]:
+def _plain_opening(traces: Sequence[Trace], options: Options) -> str | None:
+    """What the root span says that the user said, if that root is plainly around all the rest."""
+    steps = traces[0].steps if len(traces) == 1 and options.ignores is None else ()
+    roots = [step for step in steps if step.span.parent_id is None]
+    if len(roots) != 1 or not isinstance(root := roots[0], ChainStep) or IGNORE in root.span.attributes:
+        return None
+    parents = {step.span.parent_id for step in steps} - {None, root.span.span_id}
+    if parents and parents - {step.span.span_id for step in steps}:
+        return None
+    said = last_user_text(root.read_input())
+    return said and folded(said)
+
+
+def _runs_of_stretch(parts: Sequence[Sequence[Trace]], options: Options) -> Iterator[Run]:
     marks = {HARNESS, RUN_ID, *TASK_KEYS, options.match_on}
     current: list[_Part] = []
     for traces in parts:
@@ -66,7 +65,7 @@ def _runs_of_stretch(parts: Iterable[Sequence[Trace]], options: Options) -> Iter
             runs = (run for own in several for run in _finish([_Part(own, options)]))
             yield from (replace(run, id=f"{run.id}-{run.span_id}") for run in runs)
             continue
-        part = _Part(traces, options)
+        part = _Part(traces, options, _plain_opening(traces, options) if len(parts) > 1 else None)
         if current and ((is_marked and _changes_task(current[0], part)) or _opens_again(current, part)):
             yield from _finish(current)
             current = []
@@ -75,9 +74,14 @@ def _runs_of_stretch(parts: Iterable[Sequence[Trace]], options: Options) -> Iter
 
 
 def _keys_in(traces: Sequence[Trace]) -> set[str]:
-    spans = [step.span for trace in traces for step in trace.steps]
-    resources = {id(span.resource): span.resource for span in spans}
-    return set().union(*resources.values(), *[span.attributes for span in spans])
+    keys: set[str] = set()
+    resource = None
+    for trace in traces:
+        for step in trace.steps:
+            keys.update(step.span.attributes)
+            if step.span.resource is not resource:
+                keys.update(resource := step.span.resource)
+    return keys
 
 
 def _finish(parts: list[_Part]) -> Iterator[Run]:

@@ -17,14 +17,11 @@ _MOST_AT_ONCE = 64
 
 
 class Execution(Struct, eq=False):
-    """`step` holds the best of what all its spans say; `nodes` are those spans, outermost first."""
+    """`step` holds the best of what all its spans say; `nodes` are those spans, from `node`, the outermost."""
 
     step: ToolStep
+    node: Node
     nodes: list[Node]
-
-    @property
-    def node(self) -> Node:
-        return self.nodes[0]
 
 
 def find_executions(nodes: list[Node]) -> list[Execution]:
@@ -35,7 +32,7 @@ def find_executions(nodes: list[Node]) -> list[Execution]:
     superseded: set[Execution] = set()
     for node in nodes:
         step = node.step
-        if not isinstance(step, ToolStep):
+        if type(step) is not ToolStep:
             continue
         same = of_node[node.under] if node.under is not None and _wraps(of_node[node.under], node, step) else None
         if same is None and step.call_id and (twin := latest_by_id.get((step.name, step.call_id))):
@@ -48,7 +45,7 @@ def find_executions(nodes: list[Node]) -> list[Execution]:
             same.nodes.append(node)
             of_node[node] = same
             continue
-        execution = of_node[node] = Execution(step, [node])
+        execution = of_node[node] = Execution(step, node, [node])
         executions.append(execution)
         if step.call_id:
             latest_by_id[step.name, step.call_id] = execution
@@ -69,7 +66,7 @@ def _wraps(outer: Execution, node: Node, inner: ToolStep) -> bool:
     for above in ancestors(node):
         if above is node.under:
             break
-        if isinstance(above.step, AgentStep | ModelStep):
+        if isinstance(above.step, (AgentStep, ModelStep)):
             return False
     if inner.transport:
         # Frameworks put the server's name before the tool's.

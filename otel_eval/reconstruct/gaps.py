@@ -66,37 +66,34 @@ def find_gaps(
     stands_alone: bool,
 ) -> tuple[Gap, ...]:
     """`stands_alone`: no id ties the run's traces to any others."""
-    concluded = bool(endings) and endings[-1].concluded
+    nodes, first = tree.nodes, turns[0]
     fragments = _lone_calls(turns) if stands_alone and not inferences else []
+    unknown_calls = [*_asked_for_unknown_tools(inferences), *calls.unnamed]
     at_spans: dict[GapKind, Sequence[Node]] = {
         "input-not-captured": [turn.opening.node for turn in turns if turn.opening.text is None],
-        "answer-not-captured": [turn.nodes[-1] for turn, end in zip(turns, endings, strict=True) if end.hidden],
-        "calls-not-captured": [
-            *_asked_for_unknown_tools(inferences),
-            *calls.unnamed,
-            *_opaque(tree.nodes, inferences, calls),
-        ],
-        "attributes-dropped": list(_still_lossy(tree.nodes, inferences)),
+        "answer-not-captured": [turns[number].nodes[-1] for number, end in enumerate(endings) if end.hidden],
+        "calls-not-captured": unknown_calls if inferences or calls.calls else [*unknown_calls, *_opaque(nodes)],
+        "attributes-dropped": _still_lossy(nodes, inferences),
         "parent-missing": tree.orphans,
-        "root-missing": [] if concluded else tree.rootless,
-        "start-missing": fragments or [t.opening.node for t in turns[:1] if _began_out_of_sight(t, stands_alone)],
-        "end-missing": fragments or list(_last_heard_of(tree.nodes, inferences, endings, calls)),
-        "span-not-ended": [node for node in tree.nodes if node.span.start and not node.span.end],
-        "earlier-turns-missing": [turn.opening.node for turn in turns[:1] if _has_history(turn.opening.prompt)],
-        "turns-missing": list(_after_lost_turns(turns, endings)),
+        "root-missing": () if endings[-1].concluded else tree.rootless,
+        "start-missing": fragments or ([first.opening.node] if _began_out_of_sight(first, stands_alone) else ()),
+        "end-missing": fragments or list(_last_heard_of(nodes, inferences, endings, calls)),
+        "span-not-ended": [node for node in nodes if not node.span.end and node.span.start],
+        "earlier-turns-missing": [first.opening.node] if _has_history(first.opening.prompt) else (),
+        "turns-missing": list(_after_lost_turns(turns, endings)) if len(turns) > 1 else (),
     }
-    for node in (node for turn in turns for node in turn.nodes):
-        for kind in node.step.lost if isinstance(node.step, AgentStep) else ():
-            at_spans[kind] = [*at_spans.get(kind, ()), node]
+    for turn in turns:
+        for node in turn.nodes:
+            if type(node.step) is AgentStep:
+                for kind in node.step.lost:
+                    at_spans[kind] = [*at_spans.get(kind, ()), node]
     at_calls: dict[GapKind, list[int]] = {
         "arguments-not-captured": [index for index, call in enumerate(calls.calls) if call.arguments is None],
         "results-not-captured": calls.without_result,
         "status-unknown": calls.unsure,
     }
     messages = _MESSAGES if inferences else _WITHOUT_MODEL_CALLS
-    gaps = [
-        Gap(kind, messages[kind], _cite(n.span.span_id for n in nodes)) for kind, nodes in at_spans.items() if nodes
-    ]
+    gaps = [Gap(kind, messages[kind], _cite(n.span.span_id for n in at)) for kind, at in at_spans.items() if at]
     for kind, indexes in at_calls.items():
         if indexes:
             gaps.append(Gap(kind, _MESSAGES[kind], _cite(calls.calls[i].span_id for i in indexes), tuple(indexes)))
@@ -110,14 +107,13 @@ def _cite(span_ids: Iterable[str | None]) -> tuple[str, ...]:
 
 
 def _asked_for_unknown_tools(inferences: list[Inference]) -> Iterator[Node]:
-    yield from (
-        each.node
-        for each in inferences
-        if any(m.hides_call for m in each.output) and (each.requests or not each.acted_on)
-    )
-    unclear = [
-        each for each in inferences if not (each.known and each.corroborated) and not (each.acted_on or each.error)
-    ]
+    unclear = []
+    for each in inferences:
+        for message in each.output:
+            if message.hides_call and (each.requests or not each.acted_on):
+                yield each.node
+        if not (each.known and each.corroborated) and not (each.acted_on or each.error):
+            unclear.append(each)
     if not unclear:
         return
     # Some providers say "stop" whatever they ask for. One that ever says otherwise can be believed.
@@ -143,30 +139,28 @@ def _may_be_same_turn(inference: Inference) -> bool:
 def _lone_calls(turns: list[Turn]) -> list[Node]:
     """A tool call that is a whole trace, and addresses its result to a model, is one step of a run out of sight."""
     roots = (turn.home for turn in turns if turn.home.span.parent_id is None)
-    return [root for root in roots if isinstance(root.step, ToolStep) and root.step.result and root.step.result.id]
+    return [root for root in roots if type(root.step) is ToolStep and root.step.result and root.step.result.id]
 
 
 def _began_out_of_sight(turn: Turn, stands_alone: bool) -> bool:
     """A model call that is a whole trace, with its input hidden, may be any step of a loop."""
     opening = turn.opening
-    is_bare = stands_alone and isinstance(turn.home.step, ModelStep) and turn.home.span.parent_id is None
+    is_bare = stands_alone and type(turn.home.step) is ModelStep and turn.home.span.parent_id is None
     if not opening.resumes:
         return is_bare and not any(message.text for message in opening.prompt)
     if not opening.declared:
         return True
     # The results that the first model call is handed came after the user spoke, yet no call is seen before it.
-    first = next((node for node in turn.nodes if isinstance(node.step, ModelStep | ToolStep)), None)
+    first = next((node for node in turn.nodes if isinstance(node.step, (ModelStep, ToolStep))), None)
     in_this_turn = (opening.text or "") in (last_user_text(opening.prompt) or "")
-    return in_this_turn and first is not None and isinstance(first.step, ModelStep)
+    return in_this_turn and first is not None and type(first.step) is ModelStep
 
 
-def _opaque(nodes: list[Node], inferences: list[Inference], calls: Calls) -> Iterator[Node]:
+def _opaque(nodes: list[Node]) -> Iterator[Node]:
     """An agent that used tokens, though its instrumentor shows neither a model call, a tool nor a transcript."""
-    if inferences or calls.calls:
-        return
     for node in nodes:
         step = node.step
-        if isinstance(step, AgentStep) and step.usage and not any(m.role == "user" for m in step.read_output()):
+        if type(step) is AgentStep and step.usage and not any(m.role == "user" for m in step.read_output()):
             yield node
 
 
@@ -199,22 +193,23 @@ def _had_time_to_answer(nodes: list[Node], inferences: list[Inference]) -> bool:
     last = inferences[-1]
     if not last.acted_on or not last.node.span.timed:
         return False
-    busy = max(node.span.end for node in nodes if isinstance(node.step, ModelStep | ToolStep))
+    busy = max(node.span.end for node in nodes if isinstance(node.step, (ModelStep, ToolStep)))
     shortest = min(each.node.span.end - each.node.span.start for each in inferences)
     return (last.node.invocation or top_of(last.node)).span.end - busy > shortest / 4
 
 
-def _still_lossy(nodes: list[Node], inferences: list[Inference]) -> Iterator[Node]:
+def _still_lossy(nodes: list[Node], inferences: list[Inference]) -> list[Node]:
+    lossy = [node for node in nodes if node.span.dropped]
+    if not lossy:
+        return lossy
     made_good = {inference.node for inference in inferences if inference.known and inference.corroborated}
-    for node in nodes:
-        if node.span.dropped:
-            step = node.step
-            if (
-                isinstance(step, RetrievalStep)
-                or (isinstance(step, ModelStep) and node not in made_good)
-                or (isinstance(step, ToolStep) and (step.arguments.named is None or step.result is None))
-            ):
-                yield node
+    return [
+        node
+        for node in lossy
+        if isinstance(step := node.step, RetrievalStep)
+        or (type(step) is ModelStep and node not in made_good)
+        or (type(step) is ToolStep and (step.arguments.named is None or step.result is None))
+    ]
 
 
 def _has_history(prompt: list[ChatMessage]) -> bool:

@@ -11,12 +11,12 @@ _NAME_THE_AGENT = ("agent_name", "to_agent", "agent")
 
 def hands_off(name: str, arguments: Arguments, node: Node, nodes: list[Node]) -> bool:
     """Either its arguments say that the target is an agent, or one of that name is seen to carry on."""
-    match = _HANDOFF.fullmatch(name)
+    match = _HANDOFF.fullmatch(name) if "_to_" in name or name == "handoff" else None
     if match is None:
         return False
     if match[1] in (None, "agent") and any(key in (arguments.named or ()) for key in _NAME_THE_AGENT):
         return True
-    later = (each for each in nodes[node.order + 1 :] if not isinstance(each.step, ToolStep))
+    later = (each for each in nodes[node.order + 1 :] if type(each.step) is not ToolStep)
     labels = {_squashed(label) for each in later for label in (each.agent, each.span.name) if label}
     return _squashed(match[1] or "agent") in labels
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import final
 
 from msgspec import Struct
 
@@ -15,6 +16,7 @@ from otel_eval.reconstruct.tree import Node, ancestors
 _MOST_STREAMS = 16  # open at one time
 
 
+@final
 class Inference(Struct, eq=False):
     """One model call and the spans that show it, innermost first."""
 
@@ -35,7 +37,7 @@ class Inference(Struct, eq=False):
             self._input = []
             for step in self.steps:
                 messages = step.read_input()
-                if any(message.text or message.requests or message.results for message in messages):
+                if step is self.steps[0] is self.steps[-1] or any(m.text or m.requests or m.results for m in messages):
                     self._input = messages
                     break
                 self._input = self._input or messages
@@ -47,8 +49,11 @@ class Inference(Struct, eq=False):
 
     @property
     def finished_for_tools(self) -> bool | None:
-        stated = [step.finished_for_tools for step in self.steps if step.finished_for_tools is not None]
-        return any(stated) if stated else None
+        stated = None
+        for step in self.steps:
+            if step.finished_for_tools is not None:
+                stated = stated or step.finished_for_tools
+        return stated
 
     @property
     def answered(self) -> bool:
@@ -56,7 +61,7 @@ class Inference(Struct, eq=False):
         if self.error or self.acted_on:
             return False
         if self.known:
-            return all(delivers_answer(request.name) for request in self.requests)
+            return not self.requests or all(delivers_answer(request.name) for request in self.requests)
         return not self.finished_for_tools
 
     @property
@@ -67,15 +72,18 @@ class Inference(Struct, eq=False):
 
 
 def find_inferences(nodes: list[Node]) -> list[Inference]:
-    inferences = _merge_twins(_merge_nested([node for node in nodes if isinstance(node.step, ModelStep)]))
+    inferences = _merge_nested(nodes)
+    if _may_have_twins(inferences):
+        inferences = _merge_twins(inferences)
     latest: dict[tuple[Node | None, str | None], Inference] = {}
     for inference in inferences:
-        thread = inference.node.under, inference.node.agent
-        if thread in latest:
-            latest[thread].next = inference
+        node = inference.node
+        thread = node.under, node.agent
+        if (previous := latest.get(thread)) is not None:
+            previous.next = inference
         latest[thread] = inference
         _read_own_output(inference)
-        wrapper = inference.node.parent
+        wrapper = node.parent
         if wrapper and wrapper.step.error and not inference.requests and (call := refused_in_code(wrapper.step.error)):
             inference.requests = [call]
     doubtful = [each for each in inferences if not (each.known and each.corroborated) and not each.error]
@@ -88,25 +96,40 @@ def find_inferences(nodes: list[Node]) -> list[Inference]:
 
 def _on_own_thread(node: Node) -> Iterator[Node]:
     for above in ancestors(node):
-        if isinstance(above.step, ToolStep):
+        if type(above.step) is ToolStep:
             return
         yield above
 
 
 def _merge_nested(nodes: list[Node]) -> list[Inference]:
     """A model span around others is one more witness of the last of them. Those before it are retries."""
-    inferences = {node: Inference(node, [node.step]) for node in nodes if isinstance(node.step, ModelStep)}
+    inferences = [Inference(node, [node.step], [], []) for node in nodes if type(node.step) is ModelStep]
+    if ModelStep not in [type(node.parent.step) for node in nodes if node.parent]:
+        return inferences
     wrappers: set[Node] = set()
-    for node in reversed(nodes):
-        if node in wrappers:
+    for inference in reversed(inferences):
+        if inference.node in wrappers:
             continue
-        for above in _on_own_thread(node):
-            if isinstance(above.step, AgentStep) or above in wrappers:
+        for above in _on_own_thread(inference.node):
+            if type(above.step) is AgentStep or above in wrappers:
                 break
-            if isinstance(above.step, ModelStep):
+            if type(above.step) is ModelStep:
                 wrappers.add(above)
-                inferences[node].steps.append(above.step)
-    return [inference for node, inference in inferences.items() if node not in wrappers]
+                inference.steps.append(above.step)
+    return [inference for inference in inferences if inference.node not in wrappers]
+
+
+def _may_have_twins(inferences: list[Inference]) -> bool:
+    """Spans of one scope and name, which each took time and share no response id, are all different calls."""
+    ids: list[str] = []
+    for inference in inferences:
+        span, first = inference.node.span, inferences[0].node.span
+        if span.scope != first.scope or span.name != first.name or span.start == span.end:
+            return True
+        for step in inference.steps:
+            if step.response_id:
+                ids.append(step.response_id)
+    return len(set(ids)) < len(ids)
 
 
 def _merge_twins(inferences: list[Inference]) -> list[Inference]:
@@ -159,29 +182,34 @@ def _are_twins(first: Inference, second: Inference) -> bool:
 
 
 def _read_own_output(inference: Inference) -> None:
-    inference.usage = inference.steps[0].usage or next((step.usage for step in inference.steps if step.usage), None)
-    for step in inference.steps:
+    steps = inference.steps
+    inference.usage = steps[0].usage or next((step.usage for step in steps if step.usage), None)
+    for step in steps:
         output = step.read_output()
         if not inference.output or _shows_calls(output, inference):
-            _believe(inference, output, corroborated=not step.span.dropped)
-        if step is inference.steps[-1]:
+            _believe(inference, output, not step.span.dropped)
+        if step is steps[-1]:
             return
         if inference.known and inference.corroborated and not any(message.hidden for message in output):
             return
 
 
 def _shows_calls(output: list[ChatMessage], inference: Inference) -> bool:
-    if (output and output[-1].requests) or any(message.requests for message in output):
-        return True
+    hidden = False
+    for message in output:
+        if message.requests:
+            return True
+        hidden = hidden or message.hidden
     if inference.output and any(message.hides_call for message in inference.output):
         return False  # a witness that shows no call cannot outweigh one that shows there was one
-    return bool(output) and not inference.finished_for_tools and not any(message.hidden for message in output)
+    return bool(output) and not hidden and not inference.finished_for_tools
 
 
 def _believe(inference: Inference, output: list[ChatMessage], corroborated: bool) -> None:
-    inference.output = output
-    inference.requests = [request for message in output for request in message.requests]
-    inference.known = _shows_calls(output, inference)
+    inference.output, inference.requests = output, []
+    for message in output:
+        inference.requests += message.requests
+    inference.known = bool(inference.requests) or _shows_calls(output, inference)
     inference.corroborated = corroborated
     inference.usage = inference.usage or next((message.usage for message in output if message.usage), None)
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from itertools import islice
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -14,6 +15,7 @@ from otel_eval.reconstruct.tree import Node
 # Requests that never ran pile up in a long run; only this many of the latest are searched.
 _MOST_CANDIDATES = 256
 _MOST_SKEW = 60 * 10**9
+_ORDER = attrgetter("node.order")
 
 
 class Attempt(Struct, eq=False):
@@ -77,7 +79,11 @@ class _Pairer:
             inference.acted_on = True
 
     def _requested(self, step: ToolStep, node: Node) -> Attempt | None:
-        same_id = [a for a in self._by_id.get(step.call_id or "", ())[-_MOST_CANDIDATES:] if a.execution is None]
+        with_id = self._by_id.get(step.call_id or "", ())
+        if len(with_id) == 1 and (only := with_id[0]).execution is None and only.name == step.name:
+            del self._open[only]
+            return only
+        same_id = [attempt for attempt in with_id[-_MOST_CANDIDATES:] if attempt.execution is None]
         candidates = [attempt for attempt in same_id if attempt.name == step.name]
         if not candidates:
             recent = list(islice(reversed(self._open), _MOST_CANDIDATES))[::-1]
@@ -136,8 +142,8 @@ class _Pairer:
 def pair(inferences: list[Inference], executions: list[Execution]) -> list[Attempt]:
     pairer = _Pairer()
     events: list[Inference | Execution] = [*inferences, *executions]
-    for event in sorted(events, key=lambda event: event.node.order):
-        if isinstance(event, Inference):
+    for event in sorted(events, key=_ORDER):
+        if type(event) is Inference:
             pairer.ask(event)
         else:
             pairer.run(event)

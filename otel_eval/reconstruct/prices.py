@@ -1,6 +1,5 @@
 """What a model call cost: by the suite's prices, else as the trace says, else by the genai-prices library."""
 
-import math
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
@@ -58,16 +57,17 @@ def _own_price(model: str, prices: Mapping[str, Price]) -> Price | None:
 
 
 def _cost(price: Price, usage: Usage) -> float:
-    read, written = usage.cache_read or 0, usage.cache_write or 0
-    millionths = math.fsum(
-        (
-            max((usage.input or 0) - read - written, 0) * price.input,
-            read * (price.input if price.cached_input is None else price.cached_input),
-            written * (price.input if price.cache_write is None else price.cache_write),
-            (usage.output or 0) * price.output,
-        )
-    )
-    return round(millionths / 1e6, 12)
+    millionths = (usage.output or 0) * price.output
+    uncached = usage.input or 0
+    if usage.cache_read:
+        uncached -= usage.cache_read
+        millionths += usage.cache_read * (price.input if price.cached_input is None else price.cached_input)
+    if usage.cache_write:
+        uncached -= usage.cache_write
+        millionths += usage.cache_write * (price.input if price.cache_write is None else price.cache_write)
+    if uncached > 0:
+        millionths += uncached * price.input
+    return (millionths * 1e6 + 0.5) // 1 / 1e12  # to 12 decimals, in a fraction of the time that round() takes
 
 
 @lru_cache(maxsize=4096)

@@ -98,10 +98,9 @@ def recover_lost_calls(attempts: list[Attempt], inferences: list[Inference]) -> 
         if firsts.setdefault((node.under, node.agent), inference) is not inference and not node.span.dropped:
             lasts[node.under, node.agent, node.turn] = inference
     lost: list[Attempt] = []
-    known = {(attempt.call_id, attempt.name) for attempt in attempts if attempt.request and attempt.call_id}
+    known = {(call_id, a.request.name) for a in attempts if a.request and (call_id := a.request.id or a.call_id)}
     for (under, agent, _), last in lasts.items():
-        requests = [request for message in last.input for request in message.requests]
-        if any((request.id, request.name) not in known for request in requests):
+        if not known.issuperset([(request.id, request.name) for message in last.input for request in message.requests]):
             replayed = _since_opening(firsts[under, agent].input, last.input)
             earlier = [attempt for attempt in (*attempts, *lost) if attempt.node.order < last.node.order]
             lost.extend(_unaccounted(replayed, earlier, last.node, firsts[under, agent].node.order))

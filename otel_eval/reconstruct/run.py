@@ -32,6 +32,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _EARLIEST = 10**9  # a source with no timings numbers its spans 1, 2, 3
 _LATEST = 1 << 64
 _LONGEST_ATTRIBUTE = 1000
+_NO_USAGE = Usage(None, None)
 
 
 class Outline(Struct, frozen=True):
@@ -64,7 +65,7 @@ def assemble(shape: Outline, options: Options) -> Run | None:
     """None if nothing that an agent did is left, once what the suite ignores is gone."""
     tree, inferences, turns = shape.tree, shape.inferences, shape.turns
     nodes = tree.nodes
-    if not (inferences or shape.attempts or any(isinstance(node.step, AgentStep | RetrievalStep) for node in nodes)):
+    if not (inferences or shape.attempts or any(isinstance(node.step, (AgentStep, RetrievalStep)) for node in nodes)):
         return None
     origin = next((node.begin for node in nodes if node.begin), 0)
     attach_results(shape.attempts, inferences)
@@ -75,13 +76,17 @@ def assemble(shape: Outline, options: Options) -> Run | None:
     model_calls = tuple([_model_call(inference, calls, origin, options) for inference in inferences])
     # A call that only a replay shows was asked for by a model call whose usage is lost with it.
     # So was one that ran inside a model's span, which then stands for a whole loop and counts only its last call.
-    looped = any(a.unasked and a.node.parent and isinstance(a.node.parent.step, ModelStep) for a in shape.attempts)
+    looped = [a for a in shape.attempts if a.unasked and a.node.parent and type(a.node.parent.step) is ModelStep]
     sent, received, cost = (None, None, None) if lost or looped else _totals(model_calls, nodes)
     searches = find_searches(nodes)
     trace_ids = tuple(dict.fromkeys([node.span.trace_id for node in nodes]))
     history = turns[0].opening.prompt
-    damage = min((trace.damage for trace in shape.traces if trace.damage), default=None)
-    conversation_id = next((trace.conversation_id for trace in shape.traces if trace.conversation_id), None)
+    damage = conversation_id = None
+    for trace in shape.traces:
+        conversation_id = conversation_id or trace.conversation_id or None
+        if trace.damage:
+            damage = min(damage or trace.damage, trace.damage)
+    answered = [message for message in history if message.role == "assistant" or message.requests]
     attributes = _attributes(nodes)
     return Run(
         id=trace_ids[0],
@@ -99,16 +104,16 @@ def assemble(shape: Outline, options: Options) -> Run | None:
         input_tokens=sent,
         output_tokens=received,
         cost_usd=cost,
-        documents=tuple(document for _, step in searches for document in step.documents or ()),
+        documents=tuple([document for _, step in searches for document in step.documents or ()]),
         gaps=find_gaps(
             tree, inferences, turns, endings, calls, damage, not conversation_id and RUN_ID not in attributes
         ),
-        retrievals=tuple(_retrieval(node, step, calls, origin) for node, step in searches),
+        retrievals=tuple([_retrieval(node, step, calls, origin) for node, step in searches]),
         agents=tuple(dict.fromkeys([node.agent for node in nodes if node.agent])),
         span_id=nodes[0].span.span_id,
         error=endings[-1].error,
-        earlier_messages=_earlier_messages(history),
-        earlier_calls=replayed_calls(history, options),
+        earlier_messages=_earlier_messages(history) if answered else (),
+        earlier_calls=replayed_calls(history, options) if answered else (),
         system_prompt=_system_prompt(turns[0]),
     )
 
@@ -122,24 +127,26 @@ def _show_no_requests(inferences: list[Inference]) -> bool:
 
 def _model_call(inference: Inference, calls: Calls, origin: int, options: Options) -> ModelCall:
     node, steps = inference.node, inference.steps
-    usage = inference.usage or Usage(None, None)
-    model = steps[0].model or next((step.model for step in steps if step.model), None)
-    recorded = steps[0].cost_usd
-    if recorded is None and len(steps) > 1:
+    first, usage, span = steps[0], inference.usage or _NO_USAGE, node.span
+    model, recorded = first.model, first.cost_usd
+    if len(steps) > 1:
+        model = next((step.model for step in steps if step.model), None)
         recorded = next((step.cost_usd for step in steps if step.cost_usd is not None), None)
+    cost = cost_of(model, first.provider, usage, node.begin, recorded, options.prices)
+    start, parent = node.seconds_since(origin), calls.index_of.get(node.under) if node.under else None
     return ModelCall(
-        model=model,
-        input_tokens=usage.input,
-        output_tokens=usage.output,
-        span_id=node.span.span_id,
-        seconds=node.span.seconds,
-        cached_tokens=usage.cache_read,
-        cost_usd=cost_of(model, steps[0].provider, usage, node.begin, recorded, options.prices),
-        turn=node.turn,
-        agent=node.agent,
-        start=node.seconds_since(origin),
-        parent=calls.index_of.get(node.under) if node.under else None,
-        error=inference.error,
+        model,
+        usage.input,
+        usage.output,
+        span.span_id,
+        span.seconds,
+        usage.cache_read,
+        cost,
+        node.turn,
+        node.agent,
+        start,
+        parent,
+        first.error,
     )
 
 
@@ -171,40 +178,49 @@ def _totals(model_calls: Sequence[ModelCall], nodes: list[Node]) -> tuple[int | 
         agents = [node.step for node in nodes if node.invocation is None and node.under is None]
         stated = [(step.usage, step.cost_usd) for step in agents if isinstance(step, TalkingStep)]
         rows = [(usage.input, usage.output, cost) for usage, cost in stated if usage] or rows
-    sent, received, cost = (
+    sent, received, cost = [
         None if None in column else sum(column) for column in zip(*rows or [(None,) * 3], strict=True)
-    )
+    ]
     return sent, received, None if cost is None else round(cost, 12)
 
 
 def _seconds(nodes: list[Node], turns: list[Turn]) -> float | None:
     """The time that the turns took, without the pauses between them."""
-    if not all(node.span.end >= node.span.start > 0 for node in nodes):
-        return None
-    timed = [node for node in nodes if node.span.timed]
-    spanning: set[Node] = set()
-    if len(turns) > 1:
-        # A span that lasts over several turns takes in the pauses.
-        turn_below: dict[Node, int] = {}
-        for node in (node for turn in turns for node in turn.nodes):
-            above: Node | None = node
-            while above is not None:
-                if turn_below.setdefault(above, node.turn) != node.turn:
-                    spanning.add(above)
-                above = above.parent
-        for node in timed:
-            inherited = node.parent.turn if node.parent and node.parent not in spanning else None
-            node.turn = turn_below.get(node, -1 if inherited is None else inherited)
-    extents: dict[int, tuple[int, int]] = {}
-    for node in timed:
-        if node.turn >= 0 and node not in spanning:
-            start, end = extents.get(node.turn, (node.begin, node.begin))
-            extents[node.turn] = start, max(end, node.span.end)
+    spanning = _over_several(turns, nodes) if len(turns) > 1 else set()
+    extents: dict[int, list[int]] = {}
+    for node in nodes:
+        span = node.span
+        if not span.end >= span.start > 0:
+            return None
+        if span.timed and node.turn >= 0 and node not in spanning:
+            extent = extents.get(node.turn) or extents.setdefault(node.turn, [node.begin, node.begin])
+            if span.end > extent[1]:
+                extent[1] = span.end
     total = reached = 0
     for start, end in sorted(extents.values()):
         total += max(0, end - max(start, reached))
         reached = max(reached, end)
     return total / 1e9 if extents else None
+
+
+def _over_several(turns: list[Turn], nodes: list[Node]) -> set[Node]:
+    """The spans that last over several turns, and so take in the pauses. Those in no turn are given turn -1."""
+    spanning: set[Node] = set()
+    if [node for node in nodes if not node.span.end >= node.span.start > 0]:
+        return spanning
+    turn_below: dict[Node, int] = {}
+    for turn in turns:
+        for node in turn.nodes:
+            above: Node | None = node
+            while above is not None:
+                if turn_below.setdefault(above, node.turn) != node.turn:
+                    spanning.add(above)
+                above = above.parent
+    for node in nodes:
+        if node.span.timed:
+            inherited = node.parent.turn if node.parent and node.parent not in spanning else -1
+            node.turn = turn_below.get(node, inherited)
+    return spanning
 
 
 def _messages(turns: list[Turn], endings: list[Ending]) -> Iterable[Message]:
@@ -231,14 +247,22 @@ def _attributes(nodes: list[Node]) -> dict[str, Json]:
         if span.resource is not resource:
             resource = span.resource
             found.update(resource)
-    for node in reversed(nodes):
-        for key in node.step.attribute_keys:
+    described: dict[tuple[str, ...], Node] = {}  # of spans with the same keys, only the first can be believed
+    for node in nodes:
+        described.setdefault(node.step.attribute_keys, node)
+    for keys, node in reversed(described.items()):
+        for key in keys:
             found[key] = node.span.attributes[key]
-    metadata = decode(found.pop("metadata", None))
-    if isinstance(metadata, dict):
+    if isinstance(metadata := decode(found.pop("metadata", None)), dict):
         found.update((f"metadata.{key}", value) for key, value in metadata.items())
-    labels = ((key, found[key]) for key in sorted(found) if _is_label(found[key]))
-    return {key: unquoted(value) if isinstance(value, str) else value for key, value in labels}
+    labels: dict[str, Json] = {}
+    for key in sorted(found):
+        if isinstance(value := found[key], str):
+            if len(value) <= _LONGEST_ATTRIBUTE:
+                labels[key] = unquoted(value) if value[-1:] == '"' else value
+        elif _is_label(value):
+            labels[key] = value
+    return labels
 
 
 def _is_label(value: Json) -> bool:
@@ -246,4 +270,4 @@ def _is_label(value: Json) -> bool:
         return len(value) <= _LONGEST_ATTRIBUTE
     if isinstance(value, list):
         return len(value) <= 32 and all(not isinstance(item, list) and _is_label(item) for item in value)
-    return isinstance(value, int | float)
+    return isinstance(value, (int, float))

@@ -13,12 +13,12 @@ def find_searches(nodes: list[Node]) -> list[tuple[Node, RetrievalStep]]:
     search_of: dict[Node, Node] = {}
     for node in nodes:
         step = node.step
-        if not isinstance(step, RetrievalStep):
+        if type(step) is not RetrievalStep:
             continue
         near = (
             above
             for above in ancestors(node)
-            if isinstance(above.step, RetrievalStep | ToolStep | AgentStep | ModelStep)
+            if isinstance(above.step, (RetrievalStep, ToolStep, AgentStep, ModelStep))
         )
         around = next(near, node)
         outer = search_of[node] = search_of.get(around, node)

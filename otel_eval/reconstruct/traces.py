@@ -35,7 +35,7 @@ def read_steps(spans: Iterable[Span], records: Iterable[LogRecord], names: Attri
     for span_id, own in by_span.items():
         by_id[span_id] = with_records(by_id.get(span_id), own)
     whole = list(by_id.values())
-    if of_session or any(span.name in claude_code.SPAN_KINDS for span in whole):
+    if of_session or not claude_code.SPAN_KINDS.keys().isdisjoint([span.name for span in whole]):
         whole = spans_of_session(whole, of_session)
     return [read_step(span, names) for span in whole]
 

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from operator import attrgetter
 
 from msgspec import Struct
 
 from otel_eval.dialects.own import IGNORE
 from otel_eval.model.span import Span
 from otel_eval.model.step import AgentStep, ChainStep, ModelStep, Step, ToolStep
+
+_POSITION = attrgetter("span.start", "span.end", "span.trace_id", "span.span_id")
+_BEGIN = attrgetter("begin")
 
 
 class Node(Struct, eq=False, gc=False):
@@ -50,22 +54,29 @@ def top_of(node: Node) -> Node:
 
 
 def build_tree(steps: Iterable[Step], ignores: Callable[[Step, str | None], bool] | None = None) -> Tree:
-    nodes = sorted((Node(step, step.span) for step in steps), key=_position)
-    _order_ties(nodes)
-    by_id = {(node.span.trace_id, node.span.span_id): node for node in nodes}
-    for node in nodes:
-        node.parent = by_id.get((node.span.trace_id, node.span.parent_id or ""))
-    _break_cycles(nodes)
-    tops = [node for node in nodes if node.parent is None]
+    nodes = sorted([Node(step, step.span) for step in steps], key=_POSITION)
+    has_ties = len({node.span.start for node in nodes}) < len(nodes)
+    if has_ties:
+        _order_ties(nodes)
+    tops = _link(nodes)
     orphans, rootless = _classify(tops)
     if len(tops) > 1:
-        _adopt(nodes, set(orphans))
+        _adopt(sorted(nodes, key=lambda node: (node.span.start, -node.span.end)) if has_ties else nodes, set(orphans))
     return Tree(_in_order(nodes, ignores), orphans, rootless)
 
 
-def _position(node: Node) -> tuple[int, int, str, str]:
-    span = node.span
-    return span.start, span.end, span.trace_id, span.span_id
+def _link(nodes: list[Node]) -> list[Node]:
+    """Gives those that have no parent."""
+    by_id = {(node.span.trace_id, node.span.span_id): node for node in nodes}
+    may_cycle = False
+    for node in nodes:
+        span = node.span
+        node.parent = parent = by_id.get((span.trace_id, span.parent_id or ""))
+        if parent is not None and parent.span.start >= span.start:
+            may_cycle = True
+    if may_cycle:
+        _break_cycles(nodes)
+    return [node for node in nodes if node.parent is None]
 
 
 def _order_ties(nodes: list[Node]) -> None:
@@ -73,7 +84,7 @@ def _order_ties(nodes: list[Node]) -> None:
     first = 0
     for index, node in enumerate((*nodes, None)):
         if node is None or node.span.start != nodes[first].span.start or node.span.end != nodes[first].span.end:
-            if index - first > 1 and any(isinstance(tied.step, ModelStep) for tied in nodes[first:index]):
+            if index - first > 1 and any(type(tied.step) is ModelStep for tied in nodes[first:index]):
                 nodes[first:index] = _by_history(nodes[first:index])
             first = index
 
@@ -82,13 +93,13 @@ def _by_history(tied: list[Node]) -> list[Node]:
     places: dict[Node, tuple[int, int]] = {}
     asked: defaultdict[str, list[int]] = defaultdict(list)
     for node in tied:
-        if isinstance(node.step, ModelStep):
+        if type(node.step) is ModelStep:
             places[node] = len(node.step.read_input()), 0
             for request in (request for message in node.step.read_output() for request in message.requests):
                 for key in filter(None, (request.id, request.name)):
                     asked[key].append(places[node][0])
     for node in tied:
-        if isinstance(node.step, ToolStep) and (askers := asked[node.step.call_id or ""] or asked[node.step.name]):
+        if type(node.step) is ToolStep and (askers := asked[node.step.call_id or ""] or asked[node.step.name]):
             places[node] = min(askers), 1
             askers.remove(places[node][0])
     return sorted(tied, key=lambda node: places.get(node, (-1, 0)))
@@ -107,13 +118,15 @@ def _break_cycles(nodes: list[Node]) -> None:
 
 def _classify(tops: list[Node]) -> tuple[list[Node], list[Node]]:
     """Which of the spans without a parent are orphans, and which stand in for a lost root."""
+    if not [top for top in tops if top.span.parent_id is not None or not top.span.timed]:
+        return [], []
     by_trace: defaultdict[str, list[Node]] = defaultdict(list)
     for top in tops:
         by_trace[top.span.trace_id].append(top)
     orphans: list[Node] = []
     rootless: list[Node] = []
     for own in by_trace.values():
-        real = [top for top in own if top.span.timed or not isinstance(top.step, ModelStep)]
+        real = [top for top in own if top.span.timed or type(top.step) is not ModelStep]
         if not real:  # only log records came
             rootless.extend(own)
             continue
@@ -127,29 +140,32 @@ def _classify(tops: list[Node]) -> tuple[list[Node], list[Node]]:
 
 def _lost_their_root(tops: list[Node]) -> bool:
     """As opposed to having been called from a service whose spans are not here."""
-    if all(isinstance(top.step, AgentStep) for top in tops):
+    if all(type(top.step) is AgentStep for top in tops):
         return False  # each invocation is whole
     remote = tops[0].span.remote_parent
     return not remote if remote is not None else len(tops) > 1 or isinstance(tops[0].step, ModelStep)
 
 
 def _adopt(nodes: list[Node], orphans: set[Node]) -> None:
-    """Hangs orphans, and traces that ran within another, below the innermost span that lasted as long."""
+    """Hangs orphans, and traces that ran within another, below the innermost span that lasted as long.
+
+    `nodes` come by their start, and the longer first.
+    """
     running: list[Node] = []
-    for node in sorted(nodes, key=lambda node: (node.span.start, -node.span.end)):
+    for node in nodes:
         span = node.span
         if node.parent is None and running:
             running = [host for host in running if host.span.end >= span.start]
             stray = node in orphans or not span.timed
             node.parent = next((host for host in reversed(running) if _can_host(host, node, stray)), None)
-        if not isinstance(node.step, ModelStep) and not span.attributes.get(IGNORE):
+        if type(node.step) is not ModelStep and not span.attributes.get(IGNORE):
             running.append(node)
 
 
 def _can_host(host: Node, node: Node, stray: bool) -> bool:
     if host.span.end < node.span.end:
         return False
-    if isinstance(host.step, ToolStep) and isinstance(node.step, ToolStep) and not node.step.transport:
+    if type(host.step) is ToolStep and type(node.step) is ToolStep and not node.step.transport:
         return False  # parallel calls
     if host.span.trace_id != node.span.trace_id:
         return top_of(host) is not node
@@ -166,17 +182,19 @@ def _in_order(nodes: list[Node], ignores: Callable[[Step, str | None], bool] | N
     pending = children[None]
     while pending:
         node = pending.pop()
-        node.begin, node.agent = node.span.start, node.step.agent
-        if (parent := node.parent) is not None:
-            node.begin = max(node.begin, parent.begin)
-            node.agent = node.agent or parent.agent
-            node.under = parent if isinstance(parent.step, ToolStep) else parent.under
-            node.invocation = parent.invocation or (parent if isinstance(parent.step, ChainStep) else None)
-        if not node.span.attributes.get(IGNORE) and (ignores is None or not ignores(node.step, node.agent)):
+        span, parent = node.span, node.parent
+        if parent is None:
+            node.begin, node.agent = span.start, node.step.agent
+        else:
+            node.begin = span.start if span.start > parent.begin else parent.begin
+            node.agent = node.step.agent or parent.agent
+            node.under = parent if type(parent.step) is ToolStep else parent.under
+            node.invocation = parent.invocation or (parent if type(parent.step) in (AgentStep, ChainStep) else None)
+        if not span.attributes.get(IGNORE) and (ignores is None or not ignores(node.step, node.agent)):
             ordered.append(node)
             if node in children:
                 pending.extend(children[node])
-    ordered.sort(key=lambda node: node.begin)
+    ordered.sort(key=_BEGIN)
     for order, node in enumerate(ordered):
         node.order = order
     return ordered

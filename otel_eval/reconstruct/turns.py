@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from msgspec import Struct
 
-from otel_eval.model.step import AgentStep, ChainStep, ChatMessage, ModelStep, RetrievalStep, ToolStep
+from otel_eval.model.step import AgentStep, ChainStep, ChatMessage, ModelStep, RetrievalStep, Step, ToolStep
 from otel_eval.reconstruct.inferences import Inference
 from otel_eval.reconstruct.tree import Node, ancestors, top_of
 
@@ -20,8 +20,10 @@ class Opening(Struct, frozen=True):
     @property
     def resumes(self) -> bool:
         """Whether the model is handed a conversation in mid-turn."""
-        last = next((message for message in reversed(self.prompt) if message.role in ("user", "tool")), None)
-        return last is not None and last.role == "tool"
+        for message in reversed(self.prompt):
+            if message.role in ("user", "tool"):
+                return message.role == "tool"
+        return False
 
 
 class Turn(Struct, eq=False):
@@ -32,8 +34,10 @@ class Turn(Struct, eq=False):
 
 
 def last_user_text(messages: list[ChatMessage]) -> str | None:
-    last = next((message for message in reversed(messages) if message.role == "user"), None)
-    return last.text if last and last.text and not last.hidden else None
+    for message in reversed(messages):
+        if message.role == "user":
+            return message.text if message.text and not message.hidden else None
+    return None
 
 
 def find_turns(nodes: list[Node], inferences: list[Inference]) -> list[Turn]:
@@ -42,30 +46,33 @@ def find_turns(nodes: list[Node], inferences: list[Inference]) -> list[Turn]:
     home_of: dict[Node, Node] = {}
     members: defaultdict[Node, list[Node]] = defaultdict(list)
     for node in nodes:
-        if node.under is None and (node in inference_at or isinstance(node.step, ChainStep | ToolStep | RetrievalStep)):
+        if node.under is None and (node in inference_at or type(node.step) not in (Step, ModelStep)):
             home = home_of[node] = node.invocation or (node if isinstance(node.step, ChainStep) else top_of(node))
             members[home].append(node)
     turns: list[Turn] = []
+    number = 0
     for node in nodes:
         if node in home_of:
-            home = home_of[node]
+            home, inference = home_of[node], inference_at.get(node)
+            asked = turns[-1].inferences if turns else None
             if node is members[home][0]:
                 # A span that only schedules tools carries on the turn that asked for them.
                 is_wrapper = home is not node and not isinstance(home.step, ChainStep)
-                if not (turns and turns[-1].inferences and is_wrapper and _are_calls(members[home])):
+                if not (asked and is_wrapper and _are_calls(members[home])):
                     _enter(turns, home, _opening(members[home], inference_at))
-            elif turns[-1].inferences and (opening := _follow_up(turns[-1], node, inference_at.get(node))):
+            elif asked and not asked[-1].acted_on and (opening := _follow_up(turns[-1], node, inference)):
                 turns.append(Turn(opening, home))
-            if node in inference_at:
-                turns[-1].inferences.append(inference_at[node])
-            if node is home or not isinstance(node.step, ChainStep):
-                turns[-1].nodes.append(node)
-        node.turn = node.under.turn if node.under else max(len(turns) - 1, 0)
+            number = len(turns) - 1
+            if inference is not None:
+                turns[number].inferences.append(inference)
+            if node is home or type(node.step) not in (ChainStep, AgentStep):
+                turns[number].nodes.append(node)
+        node.turn = node.under.turn if node.under else number
     return turns
 
 
 def _are_calls(nodes: list[Node]) -> bool:
-    return all(isinstance(node.step, ToolStep) for node in nodes)
+    return all(type(node.step) is ToolStep for node in nodes)
 
 
 def _opening(members: list[Node], inference_at: dict[Node, Inference]) -> Opening:
@@ -85,7 +92,7 @@ def _enter(turns: list[Turn], home: Node, opening: Opening) -> None:
         return
     turn = turns[-1]
     # A guard's or router's model call may come before the agent, which knows better what the user said.
-    outranks = isinstance(home.step, AgentStep) and not isinstance(turn.home.step, ChainStep)
+    outranks = type(home.step) is AgentStep and not isinstance(turn.home.step, ChainStep)
     if opening.text and not opening.resumes and (outranks or not (turn.opening.text or turn.inferences)):
         turn.opening = opening
     if outranks:
@@ -110,10 +117,10 @@ def _starts_turn(turn: Turn, home: Node, opening: Opening) -> bool:
         return again and (previous is None or previous.answered) and not _is_beside(home, turn.home)
     if _takes_over(turn, previous, opening):
         return False
-    if isinstance(home.step, ToolStep | RetrievalStep) or (isinstance(turn.home.step, RetrievalStep) and not previous):
+    if isinstance(home.step, (ToolStep, RetrievalStep)) or (type(turn.home.step) is RetrievalStep and not previous):
         return False
     # With one trace for each model call, only a call that follows an answer can carry a new message.
-    return not isinstance(home.step, ModelStep) or (previous is not None and previous.answered)
+    return type(home.step) is not ModelStep or (previous is not None and previous.answered)
 
 
 def _takes_over(turn: Turn, previous: Inference | None, opening: Opening) -> bool:
@@ -121,7 +128,7 @@ def _takes_over(turn: Turn, previous: Inference | None, opening: Opening) -> boo
     last = turn.nodes[-1]
     if opening.node.agent == last.agent:
         return False
-    if isinstance(last.step, ToolStep):
+    if type(last.step) is ToolStep:
         return last.step.handoff or last.step.name.startswith("transfer_to_")
     return previous is not None and previous.text is not None and opening.text == previous.text
 
@@ -141,14 +148,14 @@ def _continues_dialogue(previous: Inference | None, prompt: list[ChatMessage]) -
 def _follow_up(turn: Turn, node: Node, inference: Inference | None) -> Opening | None:
     """A new message within one invocation, as when an application's span lasts the whole conversation."""
     previous = turn.inferences[-1]
-    if previous.acted_on or node.agent != previous.node.agent or not previous.answered:
+    if node.agent != previous.node.agent or not previous.answered:
         return None
     # An invocation that states its input had just that one message; the rest is the framework talking.
     if turn.opening.declared and node.invocation is previous.node.invocation is turn.opening.node:
         return None
     if inference is not None and _continues_dialogue(previous, inference.input):
         opening = Opening(node, last_user_text(inference.input), False, inference.input)
-    elif isinstance(node.step, AgentStep) and (text := last_user_text(node.step.read_input())):
+    elif type(node.step) is AgentStep and (text := last_user_text(node.step.read_input())):
         opening = Opening(node, text, True, [])
     else:
         return None

@@ -30,7 +30,7 @@ def unmarked_calls(attempts: list[Attempt], nodes: list[Node], options: Options)
 
 
 def _bears(node: Node, name: str) -> bool:
-    if isinstance(node.step, ToolStep | ModelStep | RetrievalStep):
+    if isinstance(node.step, (ToolStep, ModelStep, RetrievalStep)):
         return False
     label = node.span.name
     return name in (label.partition(".")[0], label.rpartition(".")[2]) or label == f"invoke_agent {name}"

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import base64
 import binascii
+from functools import lru_cache, partial
+from sys import intern
 
 import msgspec
 from msgspec import Struct
@@ -113,6 +115,9 @@ class _Request(_Wire):
 # Not strict, because 64-bit integers come as strings or as numbers.
 _decode = msgspec.json.Decoder(_Request, strict=False).decode
 _FAILED = (2, "2", "STATUS_CODE_ERROR", "ERROR", "Error")
+# Spans that are sent together mostly share these.
+_trace_id = lru_cache(256)(partial(hex_id, digits=32))
+_parent_id = lru_cache(256)(partial(hex_id, digits=16))
 
 
 def read(document: bytes) -> Batch | None:
@@ -145,12 +150,12 @@ def _span(span: _Span, resource: Attributes, scope: str) -> Span:
     dropped = (span.dropped_attributes_count or 0) + (span.dropped_events_count or 0)
     events: tuple[Event, ...] = ()
     if span.events:
-        events = tuple(Event(e.name or "", e.time_unix_nano or 0, _attributes(e.attributes)) for e in span.events)
+        events = tuple([Event(e.name or "", e.time_unix_nano or 0, _attributes(e.attributes)) for e in span.events])
         dropped += sum(event.dropped_attributes_count or 0 for event in span.events)
     return Span(
-        hex_id(span.trace_id, 32) or made_up_id(span, 32),
+        _trace_id(span.trace_id) or made_up_id(span, 32),
         hex_id(span.span_id, 16) or made_up_id(span, 16),
-        hex_id(span.parent_span_id, 16),
+        _parent_id(span.parent_span_id),
         span.name or "",
         span.start_time_unix_nano or 0,
         span.end_time_unix_nano or 0,
@@ -180,8 +185,14 @@ def _log(log: _Log, resource: Attributes) -> LogRecord:
 
 
 def _attributes(pairs: list[_Pair] | None) -> Attributes:
-    # Most values are text; sparing them a call is a tenth of the time to read a file.
-    return {pair.key: ((value := pair.value) and value.string_value) or _value(value) for pair in pairs or ()}
+    # This is most of the time to read a file, so the common values are spared a call. Keys repeat in every span.
+    attributes: Attributes = {}
+    for pair in pairs or ():
+        value = pair.value
+        attributes[intern(pair.key)] = value and (
+            value.string_value or value.int_value or value.double_value or _value(value)
+        )
+    return attributes
 
 
 def _value(value: _Value | None) -> Json:
@@ -190,7 +201,7 @@ def _value(value: _Value | None) -> Json:
     if value.int_value is not None:
         return value.int_value
     if value.array_value is not None:
-        return [_value(item) for item in value.array_value.values or ()]
+        return [item.string_value or _value(item) for item in value.array_value.values or ()]
     if value.kvlist_value is not None:
         return _attributes(value.kvlist_value.values)
     if value.double_value is not None:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
+from sys import intern
 
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
@@ -68,6 +70,9 @@ def _id(raw: bytes) -> str | None:
     return raw.hex() if raw.strip(b"\0") else None
 
 
+_shared_id = lru_cache(256)(_id)  # spans that are sent together mostly have the same trace and parent
+
+
 def read_span(span: trace_pb2.Span, resource: Attributes, scope: str) -> Span:
     status = span.status
     dropped = span.dropped_attributes_count + span.dropped_events_count
@@ -76,9 +81,9 @@ def read_span(span: trace_pb2.Span, resource: Attributes, scope: str) -> Span:
         events = tuple(Event(e.name, e.time_unix_nano, read_attributes(e.attributes)) for e in span.events)
         dropped += sum(event.dropped_attributes_count for event in span.events)
     return Span(
-        _id(span.trace_id) or made_up_id(span, 32),
+        _shared_id(span.trace_id) or made_up_id(span, 32),
         _id(span.span_id) or made_up_id(span, 16),
-        _id(span.parent_span_id),
+        _shared_id(span.parent_span_id),
         span.name,
         span.start_time_unix_nano,
         span.end_time_unix_nano,
@@ -110,7 +115,7 @@ def read_log(log: logs_pb2.LogRecord, resource: Attributes) -> LogRecord:
 def read_attributes(pairs: Sequence[KeyValue]) -> Attributes:
     # Protobuf's containers end a loop by raising IndexError, which takes longer than copying them.
     return {
-        pair.key: (value := pair.value).string_value or value.int_value or value.double_value or _value(value)
+        intern(pair.key): (value := pair.value).string_value or value.int_value or value.double_value or _value(value)
         for pair in pairs[:]
     }
 
@@ -118,7 +123,7 @@ def read_attributes(pairs: Sequence[KeyValue]) -> Attributes:
 def _value(value: AnyValue) -> Json:
     field = value.WhichOneof("value")
     if field == "array_value":
-        return [_value(item) for item in value.array_value.values[:]]
+        return [item.string_value or _value(item) for item in value.array_value.values[:]]
     if field == "kvlist_value":
         return read_attributes(value.kvlist_value.values)
     if field == "bytes_value":
