@@ -17,11 +17,11 @@ from otel_eval.model.report import AuditDocument, RunResult
 from otel_eval.model.values import Json
 from otel_eval.pipeline.plan import Plan
 from otel_eval.report.report import Report, contents, replayed
+from otel_eval.sources.text import decode_text, is_wide, read_bytes
 from otel_eval.suite.digests import rules_digest, task_digest
 from otel_eval.suite.format import SuiteFile
 from otel_eval.suite.loader import Suite
 from otel_eval.suite.selectors import HIDDEN
-from otel_eval.suite.text_files import decode_text, is_wide, read_bytes
 
 _FIRST_KEY = re.compile(r'\s*\{\s*"(\w+)"')
 # A report's first key as we write it, and as it is once a tool has sorted the keys.

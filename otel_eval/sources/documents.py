@@ -123,10 +123,6 @@ class DocumentReader:
                 self._held = None
 
 
-def is_known_header(names: list[str]) -> bool:
-    return len(names) > 1 and format_of(dict.fromkeys(names)) is not None
-
-
 def read_table(rows: Rows, source: str) -> Iterator[Batch | Damage]:
     reader = DocumentReader(source)
     for line, row in rows:

@@ -25,6 +25,11 @@ _DROPPED = ("otel.dropped_attributes_count", "otel.dropped_events_count")
 _SCOPE = ("otel.scope.name", "otel.library.name")
 
 
+def plain_name(name: str) -> str:
+    """In lower case and without separators."""
+    return re.sub(r"[\W_]", "", name).lower()
+
+
 def typed(value: Json, kind: type[T]) -> T:
     try:
         return msgspec.convert(value, kind, strict=False)

@@ -10,16 +10,13 @@ from msgspec import Struct
 
 from otel_eval.model.errors import InputError
 from otel_eval.sources.batch import Batch, Damage
-from otel_eval.sources.streams import read_stream
+from otel_eval.sources.formats import formats
+from otel_eval.sources.streams import Foreign, read_stream
 from otel_eval.store.layout import is_store
 
 Source = str | os.PathLike[str]
 
 _STANDARD_INPUT = "standard input"
-_EXPECTED = (
-    "expected OTLP, Jaeger, Zipkin, Tempo, console output, a dump of spans, an export of Phoenix, Langfuse or MLflow, "
-    "or a transcript"
-)
 _ALWAYS_TRACES = (".pb", ".binpb", ".otlp")
 
 
@@ -64,7 +61,11 @@ def nothing_readable(sources: Sequence[Source], first_damage: Damage | None) -> 
     names = ", ".join(os.fspath(source) for source in sources)
     if first_damage:
         return InputError(str(first_damage))
-    return Unrecognised(f"{names}: no file there holds traces; {_EXPECTED}")
+    return Unrecognised(f"{names}: no file there holds traces; {_expected()}")
+
+
+def _expected() -> str:
+    return f"expected one of: OTLP protobuf, {', '.join(sorted((each.name for each in formats()), key=str.lower))}"
 
 
 def find_files(sources: Sequence[Source]) -> list[File | StoreFound]:
@@ -113,7 +114,7 @@ def _walk(folder: Path) -> list[File | StoreFound]:
 def read_file(file: File) -> Iterator[Batch | Damage | Skipped]:
     name = str(file.path or _STANDARD_INPUT)
     path = file.base / file.path if file.base and file.path else file.path
-    recognised = False
+    recognised, cause = False, None
     try:
         with open(path or sys.stdin.fileno(), "rb", closefd=path is not None) as stream:
             for item in read_stream(stream, name):
@@ -121,8 +122,12 @@ def read_file(file: File) -> Iterator[Batch | Damage | Skipped]:
                 yield item
     except OSError as error:
         raise InputError(f"{name}: {error.strerror or error}") from None
+    except MemoryError:
+        raise InputError(f"{name}: not enough memory to read it; split it, or write one record a line") from None
+    except Foreign as foreign:
+        cause = str(foreign)
     if recognised:
         return
     if file.named:
-        raise Unrecognised(f"{name}: not a recognised trace format; {_EXPECTED}")
+        raise Unrecognised(f"{name}: {cause or f'not a recognised trace format; {_expected()}'}")
     yield Damage(name, None, "not OTLP, despite its name") if name.endswith(_ALWAYS_TRACES) else Skipped(name)

@@ -8,7 +8,7 @@ from otel_eval.model.span import Attributes, Event, Span
 from otel_eval.model.values import Json
 from otel_eval.sources.attributes import attributes_of, flattened, in_columns, with_dotted_keys
 from otel_eval.sources.batch import made_up_id
-from otel_eval.sources.fields import any_id, as_number, instant, structured, ticks_of, with_flags
+from otel_eval.sources.fields import any_id, as_number, instant, plain_name, structured, ticks_of, with_flags
 
 _UNITS = {"ns": 1, "nano": 1, "nanos": 1, "us": 10**3, "micros": 10**3, "ms": 10**6, "millis": 10**6}
 _UNITS |= {"s": 10**9, "seconds": 10**9}
@@ -53,7 +53,7 @@ _EARLIEST = 10**8  # a smaller number is no time since 1970 in any unit
 @lru_cache(maxsize=1024)
 def _layout(keys: tuple[str, ...]) -> dict[str, str]:
     """Which key holds each field."""
-    plain = {re.sub(r"[\W_]", "", key).lower(): key for key in keys}
+    plain = {plain_name(key): key for key in keys}
     return {field: plain[name] for field, names in _NAMES.items() for name in names.split()[::-1] if name in plain}
 
 

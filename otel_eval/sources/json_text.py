@@ -12,7 +12,7 @@ from otel_eval.sources import otlp_json
 from otel_eval.sources.batch import Batch, Damage
 from otel_eval.sources.documents import DocumentReader, trace_ids_in
 from otel_eval.sources.records import REQUEST_START, records
-from otel_eval.sources.tables import text_of
+from otel_eval.sources.text import text_of
 
 _START = re.compile(r'(?:\[\s*)*\{\s*(?:"|$)|^\[\s*$')
 _REQUEST_START = re.compile(REQUEST_START)

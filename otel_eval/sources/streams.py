@@ -1,166 +1,154 @@
-"""Peels compression, framing and text encodings off a stream, then hands it to the reader that fits."""
+"""Tells what kind of thing a stream holds, and hands it to the reader that fits."""
 
-import codecs
-import gzip
-import io
 import re
-import sys
-import zlib
-from collections.abc import Callable, Iterable, Iterator
-from typing import IO, cast
+from collections.abc import Iterator
+from typing import IO
 
 from otel_eval.model.values import Json
-from otel_eval.sources import json_text
+from otel_eval.sources import json_text, limits
 from otel_eval.sources.batch import Batch, Damage
-from otel_eval.sources.documents import is_known_header, read_table
+from otel_eval.sources.documents import read_table
+from otel_eval.sources.headers import likeness_to_traces, trace_rows
+from otel_eval.sources.parquet import PARQUET, parquet_rows
 from otel_eval.sources.records import records
-from otel_eval.sources.tables import PARQUET, Fault, find_csv, parquet_rows
+from otel_eval.sources.tables import Fault, Grid, Likeness, find_csv, rows_of
+from otel_eval.sources.unpacking import HEAD, Chunks, Unpacker, as_stream, chunks_of, lines_of, whole_of
+from otel_eval.sources.workbooks import NoWorkbook, find_sheets, is_workbook
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
-
-_GZIP = b"\x1f\x8b"
-_ZSTD = b"\x28\xb5\x2f\xfd"
-_BINARY = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
+_BINARY = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 _FRAME = re.compile(rb"[\x00-\x09]...(?:\x0a|\{|\x28\xb5|\x1f\x8b)|\x00{4}", re.DOTALL)
 _PROTOBUF_TAG = re.compile(rb"[\x00-\x06\x0e-\x1a]")  # not a bell or a backspace, as a terminal's output may have
-_UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-_HEAD = 512
-_BUFFER = 1 << 18
-_MOST_LAYERS = 4
+_NOT_READ = {
+    re.compile(rb"BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|.{257}ustar(?:\0|  \0)", re.DOTALL): (
+        "an archive other than gzip or zstd; unpack it"
+    ),
+    re.compile(rb"(?:[\t-~]\0){4}|(?:\0[\t-~]){4}|(?:[\t-~]\0\0\0){4}"): (
+        "text in UTF-32, or in UTF-16 with no byte order mark; save it as UTF-8"
+    ),
+}
 
 
-class _Rewound(io.RawIOBase):
-    """A stream with its first bytes put back. Pipes cannot seek, and `peek` may give too few."""
-
-    def __init__(self, head: bytes, rest: IO[bytes]) -> None:
-        self._head = head
-        self._rest = cast(io.BufferedIOBase, rest)
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
-        if not self._head:
-            return self._rest.readinto1(buffer)
-        count = min(len(buffer), len(self._head))
-        buffer[:count], self._head = self._head[:count], self._head[count:]
-        return count
+class Foreign(Exception):
+    """A file of a kind that is not read. The message says what it is, and what to do."""
 
 
-class _Decompressed(io.RawIOBase):
-    """Ends where the archive breaks, and notes why, so that all that comes before the break is read."""
-
-    def __init__(self, stream: IO[bytes], is_gzip: bool, faults: list[str]) -> None:
-        self._inner = gzip.GzipFile(fileobj=stream) if is_gzip else zstd.ZstdFile(stream)
-        self._name = "gzip" if is_gzip else "zstd"
-        self._faults = faults
-        self._broken = False
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
-        try:
-            return 0 if self._broken else self._inner.readinto1(buffer)
-        except EOFError:
-            self._faults.append(f"the {self._name} data is cut short")
-        except (gzip.BadGzipFile, zlib.error, zstd.ZstdError) as error:
-            self._faults.append(f"the {self._name} data is corrupt: {error}")
-        self._broken = True
-        return 0
+def read_stream(stream: IO[bytes], source: str) -> Iterator[Batch | Damage]:
+    """If the content is not telemetry, it yields nothing at all, or raises Foreign where it can say why."""
+    unpacker, damaged = Unpacker(), 0
+    try:
+        for item in _read(*unpacker.unpack(chunks_of(stream)), unpacker, source):
+            yield item
+            if isinstance(item, Damage) and (damaged := damaged + 1) >= limits.DAMAGED_PARTS:
+                raise limits.OverLimit(f"at the limit of {damaged:,} damaged parts, so the rest is not read")
+    except limits.OverLimit as refusal:
+        unpacker.faults.append(str(refusal))
+    except Foreign:
+        if not unpacker.faults:
+            raise
+    yield from (Damage(source, None, fault) for fault in dict.fromkeys(unpacker.faults))
 
 
-def _unpack(stream: IO[bytes], faults: list[str]) -> tuple[bytes, IO[bytes]]:
-    """The first bytes and the whole of what is inside any compression. `faults` fills as it is read."""
-    for _ in range(_MOST_LAYERS):
-        head = stream.read(_HEAD).removeprefix(codecs.BOM_UTF8)
-        whole = io.BufferedReader(_Rewound(head, stream), _BUFFER)
-        if not head.startswith((_GZIP, _ZSTD)):
-            break
-        stream = io.BufferedReader(_Decompressed(whole, head.startswith(_GZIP), faults), _BUFFER)
-    return head, whole
-
-
-def _lines(head: bytes, whole: IO[bytes]) -> Iterable[bytes]:
-    if not head.startswith(_UTF16):
-        return whole
-    return (line.encode() for line in io.TextIOWrapper(whole, encoding="utf-16", errors="replace"))
-
-
-def read_stream(stream: IO[bytes], source: str, layers: int = 0) -> Iterator[Batch | Damage]:
-    """Yields nothing at all if the content is not telemetry."""
-    faults: list[str] = []
-    head, whole = _unpack(stream, faults)
-    binary = _BINARY.search(head) is not None and not head.startswith(_UTF16)
-    if not head.strip() and not faults and len(head) < _HEAD - len(codecs.BOM_UTF8):
-        yield Batch([], [])
-    elif binary and _FRAME.match(head) and layers < _MOST_LAYERS:
-        yield from _read_frames(whole, source, layers)
-    elif binary and head.startswith(b"\n") and _PROTOBUF_TAG.search(head):
-        yield from _read_protobuf(whole.read(), source)
-    elif binary and head.startswith(PARQUET):
-        yield from read_table(parquet_rows(whole.read()), source)
+def _read(head: bytes, chunks: Chunks, unpacker: Unpacker, source: str) -> Iterator[Batch | Damage]:
+    if not head.strip() and len(head) < HEAD:
+        yield from () if unpacker.faults else [Batch([], [])]
+    elif not _BINARY.search(head):
+        yield from _read_text(chunks, source)
+    elif cause := next((cause for start, cause in _NOT_READ.items() if start.match(head)), None):
+        raise Foreign(cause)
+    elif _FRAME.match(head):
+        yield from _read_frames(as_stream(chunks), unpacker, source)
+    elif head.startswith(PARQUET):
+        yield from read_table(parquet_rows(whole_of(chunks, "the Parquet file")), source)
+    elif is_workbook(head):
+        for sheet in _sheets(chunks, likeness_to_traces):
+            yield from read_table(trace_rows(sheet), f"{source}[{sheet.sheet}]" if sheet.sheet else source)
     else:
-        rows, lines = find_csv(_lines(head, whole), is_known_header)
-        # Any binary file has NUL bytes and stray braces. They are damage only in what starts as text.
-        binary = binary and not head.lstrip().startswith(b"{")
-        for item in json_text.read(lines, source) if rows is None else read_table(rows, source):
-            binary = binary and not isinstance(item, Batch)
-            if not binary:
+        yield from _read_binary(head, chunks, source)
+
+
+def _read_text(chunks: Chunks, source: str) -> Iterator[Batch | Damage]:
+    grid, lines = find_csv(lines_of(chunks), likeness_to_traces)
+    return read_table(trace_rows(grid), source) if grid else json_text.read(lines, source)
+
+
+def _read_binary(head: bytes, chunks: Chunks, source: str) -> Iterator[Batch | Damage]:
+    if head.startswith(b"\n") and _PROTOBUF_TAG.search(head):
+        yield _read_protobuf(whole_of(chunks, "the protobuf request"), source)
+        return
+    # Any binary file has NUL bytes and stray braces. They are damage only in what turns out to hold traces.
+    items = _read_text(chunks, source)
+    first_damage: list[Damage] = []
+    if not head.lstrip().startswith(b"{"):
+        for item in items:
+            if isinstance(item, Batch):
+                yield from first_damage
                 yield item
-    yield from (Damage(source, None, fault) for fault in faults)
+                break
+            first_damage = first_damage or [item]
+    yield from items
 
 
-def read_values(stream: IO[bytes], is_header: Callable[[list[str]], bool]) -> Iterator[tuple[int | None, Json | Fault]]:
+def _sheets(chunks: Chunks, likeness: Likeness) -> list[Grid]:
+    try:
+        return find_sheets(whole_of(chunks, "the zip file"), likeness)
+    except NoWorkbook as error:
+        raise Foreign(str(error)) from None
+
+
+def read_values(stream: IO[bytes], likeness: Likeness) -> Iterator[tuple[int | None, Json | Fault]]:
     """The JSON values or the table's rows in a stream, each with its line: for input that is not telemetry."""
-    faults: list[str] = []
-    head, whole = _unpack(stream, faults)
+    unpacker = Unpacker()
+    try:
+        yield from _values(*unpacker.unpack(chunks_of(stream)), likeness)
+    except (limits.OverLimit, Foreign) as refusal:
+        unpacker.faults.append(str(refusal))
+    yield from ((None, Fault(fault)) for fault in unpacker.faults)
+
+
+def _values(head: bytes, chunks: Chunks, likeness: Likeness) -> Iterator[tuple[int | None, Json | Fault]]:
     if head.startswith(PARQUET):
-        yield from parquet_rows(whole.read())
-    elif head.startswith(_UTF16) or not _BINARY.search(head):
-        rows, lines = find_csv(_lines(head, whole), is_header)
-        yield from rows or ()
+        yield from parquet_rows(whole_of(chunks, "the Parquet file"))
+    elif is_workbook(head):
+        for sheet in _sheets(chunks, likeness):
+            yield from rows_of(sheet, sheet.header)
+    elif not _BINARY.search(head):
+        grid, lines = find_csv(lines_of(chunks), likeness, typed=True)
+        yield from rows_of(grid, grid.header) if grid else ()
         for number, record in records(lines):
             for item in json_text.values_in(record):
-                yield (
-                    (number, item.value)
-                    if isinstance(item, json_text.Found)
-                    else (number + item.lines_in, Fault(item.cause))
-                )
-    yield from ((None, Fault(fault)) for fault in faults)
+                if isinstance(item, json_text.Found):
+                    yield number, item.value
+                else:
+                    yield number + item.lines_in, Fault(item.cause)
 
 
-def _read_frames(stream: IO[bytes], source: str, layers: int) -> Iterator[Batch | Damage]:
+def _read_frames(stream: IO[bytes], unpacker: Unpacker, source: str) -> Iterator[Batch | Damage]:
     """Messages that each follow their length, in 4 big-endian bytes, as the Collector's file exporter writes them."""
     number = 0
     while prefix := stream.read(4):
         number += 1
         size = int.from_bytes(prefix)
-        body = _read_up_to(stream, size)
+        body = whole_of(_up_to(stream, size), f"message {number}")
         if len(prefix) < 4 or len(body) < size:
             yield _broken_protobuf(source, f"message {number} is cut short", body)
         elif body:
-            items = list(read_stream(io.BytesIO(body), source, layers + 1))
-            yield from items or [_broken_protobuf(source, f"message {number} is not OTLP", body)]
+            head, chunks = unpacker.unpack(iter([body]))
+            items = _read_binary(head, chunks, source)
+            yield next(items, None) or _broken_protobuf(source, f"message {number} is not OTLP", body)
+            yield from items
 
 
-def _read_up_to(stream: IO[bytes], size: int) -> bytes:
+def _up_to(stream: IO[bytes], size: int) -> Chunks:
     # A corrupt length must not make us reserve gigabytes.
-    pieces = []
-    while size and (piece := stream.read(min(size, 1 << 24))):
-        pieces.append(piece)
+    while size and (piece := stream.read(min(size, 16 * limits.MIB))):
+        yield piece
         size -= len(piece)
-    return b"".join(pieces)
 
 
-def _read_protobuf(body: bytes, source: str) -> Iterator[Batch | Damage]:
+def _read_protobuf(body: bytes, source: str) -> Batch | Damage:
     from otel_eval.sources import otlp_protobuf  # slow to import, and JSON input never needs it
 
-    batch = otlp_protobuf.read(body)
-    yield _broken_protobuf(source, "OTLP protobuf that is corrupt or cut short", body) if batch is None else batch
+    return otlp_protobuf.read(body) or _broken_protobuf(source, "OTLP protobuf that is corrupt or cut short", body)
 
 
 def _broken_protobuf(source: str, cause: str, body: bytes) -> Damage:

@@ -1,23 +1,30 @@
-"""Tables as rows: CSV, Parquet, and the JSON in which a data frame is saved column by column."""
+"""Tables as people and programs save them: with any separator, and with titles and blank rows around the data."""
 
-import codecs
 import csv
 import io
 import itertools
+import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 
-import msgspec
 from msgspec import Struct
 
-from otel_eval.model.values import Json
+from otel_eval.model.values import Json, folded
+from otel_eval.sources import limits
+from otel_eval.sources.text import END_OF_FILE, text_of
 
 Row = dict[str, Json]
+Cells = list[str]
+# How much a row looks like the header that is wanted; 0 if not at all.
+Likeness = Callable[[Cells], int]
 
-PARQUET = b"PAR1"
+MOST_TITLE_ROWS = 30
+
 _SEPARATORS = ",;\t|"
-_MOST_TITLE_LINES = 20
 _LONGEST_HEADER = 100_000
-_LONGEST_CELL = (1 << 31) - 1
+_OPENS_JSON = re.compile(rb"\s*(?:\{|\[\s*(?:[{\[]|$))")
+# What a table brings along when it is copied out of Markdown: a code fence, or the rule under its header.
+_MARKUP = re.compile(r"```\w*|(?::?-{3,}+:?)++")
 
 
 class Fault(Struct, frozen=True):
@@ -29,21 +36,133 @@ class Fault(Struct, frozen=True):
 Rows = Iterator[tuple[int | None, Row | Fault]]  # each with its line, where the table has lines
 
 
-def _as_windows_text(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+@dataclass(frozen=True)
+class Grid:
+    """A header, and the rows under it that hold data, each with its line. A row may have fewer cells."""
+
+    header_line: int
+    header: Cells
+    rows: Iterator[tuple[int, Cells | Fault]]
+    sheet: str | None = None  # where the file has several
 
 
-codecs.register_error("otel_eval.windows", _as_windows_text)
+def grid_of(line: int, header: Cells, below: Iterable[tuple[int, Cells | Fault]], sheet: str | None = None) -> Grid:
+    names = _names(header)
+    return Grid(line, names, _data(below, names), sheet)
 
 
-def text_of(raw: bytes) -> str:
-    """UTF-8; what is not valid as that was most likely written on Windows."""
-    return raw.decode(errors="otel_eval.windows")
+def _names(header: Cells) -> Cells:
+    return [cell.strip().lstrip("\ufeff").strip('"') for cell in header]
+
+
+def _data(rows: Iterable[tuple[int, Cells | Fault]], names: Cells) -> Iterator[tuple[int, Cells | Fault]]:
+    width, header = sum(map(len, names)), list(map(folded, names))
+    for line, cells in rows:
+        if isinstance(cells, Fault):
+            yield line, cells
+        elif any(map(str.strip, cells[len(names) :])):
+            yield line, Fault("a cell has no column; put text that holds the separator in quotes")
+        else:
+            text = "".join(map(str.strip, cells))
+            # Where files were joined, or pages printed, the header comes again.
+            is_header = len(text) <= 2 * width and list(map(folded, _names(cells))) == header
+            if text and not is_header and not _MARKUP.fullmatch(text):
+                yield line, cells
+
+
+def find_csv(lines: Iterable[bytes], likeness: Likeness, typed: bool = False) -> tuple[Grid | None, Iterable[bytes]]:
+    """The table, if a header is near the top; otherwise the lines, all still there.
+
+    In a table that may have been `typed`, a last row with few cells and no line break is not taken to be cut short.
+    """
+    rest = iter(lines)
+    seen: list[bytes] = []
+    top: list[str] = []
+    for raw in itertools.islice(rest, MOST_TITLE_ROWS):
+        seen.append(raw)
+        if _OPENS_JSON.match(raw) or b"\0" in raw:
+            break
+        top += itertools.islice(_split([raw[:_LONGEST_HEADER]]), MOST_TITLE_ROWS)
+        if len(raw) > _LONGEST_HEADER:
+            break
+    whole = itertools.chain(seen, rest)
+    # Each line is split on its own, so that a stray quote in a title cannot swallow the header.
+    guesses = (
+        (number, separator, next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))
+        for number, line in enumerate(top[:MOST_TITLE_ROWS], 1)
+        for separator in sorted(_SEPARATORS, key=line.count, reverse=True)
+    )
+    scored = [(likeness(_names(guess[2])), guess) for guess in guesses]
+    best = max(scored, key=lambda each: each[0], default=None)
+    if best is None or not best[0]:
+        return None, whole
+    number, separator, header = best[1]
+    below = _CsvRows(itertools.islice(_split(whole), number, None), separator, len(header), typed)
+    return grid_of(number, header, below.read(number + 1)), ()
+
+
+def _split(lines: Iterable[bytes]) -> Iterator[str]:
+    """Some spreadsheets end lines with a carriage return alone."""
+    for raw in lines:
+        text = text_of(raw).removesuffix(END_OF_FILE)
+        yield from io.StringIO(text, newline=None) if "\r" in text else filter(None, [text])
+
+
+class _CsvRows:
+    def __init__(self, lines: Iterator[str], separator: str, width: int, typed: bool) -> None:
+        self._lines, self._separator, self._width, self._typed = lines, separator, width, typed
+        self._taken = io.StringIO()  # the text of the row that is being read
+
+    def _taking(self) -> Iterator[str]:
+        for line in self._lines:
+            limits.check_size(self._taken.tell() + len(line), limits.RECORD_BYTES, "a row")
+            self._taken.write(line)
+            yield line
+
+    def read(self, first_line: int) -> Iterator[tuple[int, Cells | Fault]]:
+        csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))  # it may hold a whole conversation
+        reader = csv.reader(self._taking(), delimiter=self._separator, skipinitialspace=True, strict=True)
+        while True:
+            line, self._taken = first_line + reader.line_num, io.StringIO()
+            try:
+                cells = next(reader, None)
+            except csv.Error as error:
+                limits.check_size(self._taken.tell(), limits.CELL_CHARACTERS, f"a cell on line {line}")
+                yield from self._unquoted(line) or [
+                    (line, Fault(f'not valid CSV ({error}); inside quotes, write " as ""'))
+                ]
+                continue
+            if cells is None:
+                return
+            yield line, Fault("the last row is cut short") if self._is_cut(cells) else cells
+
+    def _is_cut(self, cells: Cells) -> bool:
+        is_short = len(cells) < self._width and not self._typed and not _MARKUP.fullmatch("".join(cells))
+        return is_short and any(map(str.strip, cells)) and not self._taken.getvalue().endswith("\n")
+
+    def _unquoted(self, first_line: int) -> list[tuple[int, Cells | Fault]]:
+        """Scripts write TSV with no quoting, so a cell may begin with a quote that means nothing."""
+        if self._separator != "\t":
+            return []
+        lines = enumerate(self._taken.getvalue().split("\n"), first_line)
+        rows = [(number, line.split("\t")) for number, line in lines if line]
+        return [*rows] if all(len(cells) == self._width for _, cells in rows) else []
+
+
+def rows_of(grid: Grid, names: Cells) -> Rows:
+    """Under these names for the columns. A blank cell is None."""
+    for line, cells in grid.rows:
+        if isinstance(cells, Fault):
+            yield line, cells
+        else:
+            yield (
+                line,
+                {name: (cell or "").strip() or None for name, cell in itertools.zip_longest(names, cells) if name},
+            )
 
 
 def rows_of_columns(table: Row) -> list[Row] | None:
-    """None unless the object is columns of one length: as lists, or as mappings from a shared index."""
+    """None unless the object is a data frame's columns, of one length: as lists, or as mappings from a shared index."""
     if table.keys() >= {"columns", "data"} and isinstance(table["columns"], list) and isinstance(table["data"], list):
         rows = [row for row in table["data"] if isinstance(row, list)]
         return [dict(zip(map(str, table["columns"]), row, strict=False)) for row in rows]
@@ -56,63 +175,3 @@ def rows_of_columns(table: Row) -> list[Row] | None:
         return None
     index = first if isinstance(first, dict) else range(len(first))
     return [{name: column[at] for name, column in table.items()} for at in index]
-
-
-def find_csv(lines: Iterable[bytes], is_header: Callable[[list[str]], bool]) -> tuple[Rows | None, Iterable[bytes]]:
-    """The rows with their line numbers, if a wanted header is near the top; otherwise the lines, all still there."""
-    rest = iter(lines)
-    seen: list[bytes] = []
-    for raw in itertools.islice(rest, _MOST_TITLE_LINES):
-        seen.append(raw)
-        if raw.lstrip().startswith((b"{", b"[")) or b"\0" in raw:
-            break
-        for number, line in enumerate(itertools.islice(_split([raw]), _MOST_TITLE_LINES), len(seen) - 1):
-            separator = max(_SEPARATORS, key=line.count)
-            if len(line) < _LONGEST_HEADER and is_header(_names(next(csv.reader([line], delimiter=separator), []))):
-                table = itertools.islice(_split(itertools.chain(seen, rest)), number, None)
-                return _rows(table, separator, number), ()
-    return None, itertools.chain(seen, rest)
-
-
-def _split(lines: Iterable[bytes]) -> Iterator[str]:
-    """Some spreadsheets end lines with a carriage return alone."""
-    for raw in lines:
-        yield from io.StringIO(text_of(raw), newline=None)
-
-
-def _names(header: list[str]) -> list[str]:
-    return [cell.strip().strip('"') for cell in header]
-
-
-def _rows(lines: Iterable[str], separator: str, skipped: int) -> Rows:
-    csv.field_size_limit(_LONGEST_CELL)  # a cell may hold a whole conversation
-    last = ""
-    reader = csv.reader(((last := each) for each in lines), delimiter=separator, skipinitialspace=True, strict=True)
-    names: list[str] | None = None
-    while True:
-        line = skipped + reader.line_num + 1
-        try:
-            cells = next(reader, None)
-        except csv.Error as error:
-            yield line, Fault(f"not valid CSV: {error}")
-            continue
-        if cells is None:
-            return
-        if names is None:
-            names = _names(cells)
-        elif any(cell.strip() for cell in cells[len(names) :]):
-            yield line, Fault("a cell has no column; put text that holds the separator in quotes")
-        elif 1 < len(cells) < len(names) and not last.endswith("\n"):
-            yield line, Fault("the last row is cut short")
-        elif any(cell.strip() for cell in cells) and _names(cells) != names and cells != ["```"]:
-            yield line, {name: cell or None for name, cell in itertools.zip_longest(names, cells) if name}
-
-
-def parquet_rows(content: bytes) -> Rows:
-    import polars as pl  # slow to import
-
-    try:
-        for part in pl.read_parquet(io.BytesIO(content)).iter_slices(1000):
-            yield from ((None, row) for row in msgspec.json.decode(part.write_json()))
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        yield None, Fault(f"not a Parquet file that can be read: {str(error).splitlines()[0]}")

@@ -9,8 +9,8 @@ from statistics import median
 from typing import Literal
 
 from otel_eval.model.errors import InputError
+from otel_eval.sources.text import read_text
 from otel_eval.suite.nodes import parse
-from otel_eval.suite.text_files import read_text
 
 Labelled = tuple[Literal["run", "task"], str]
 

@@ -11,6 +11,7 @@ import msgspec
 from otel_eval.model.step import Step
 from otel_eval.model.values import Json
 from otel_eval.reconstruct.options import Options
+from otel_eval.sources.text import read_text
 from otel_eval.suite.code import UserFunction, load_function
 from otel_eval.suite.decode import decode
 from otel_eval.suite.digests import suite_digest
@@ -21,7 +22,6 @@ from otel_eval.suite.nodes import Node, from_value, nearest, parse
 from otel_eval.suite.reference import why_too_large
 from otel_eval.suite.selectors import Selector, selects_span
 from otel_eval.suite.task_files import read_tasks
-from otel_eval.suite.text_files import read_text
 from otel_eval.suite.tools import Tools
 
 SuiteSource = str | os.PathLike[str] | Mapping[str, Json]

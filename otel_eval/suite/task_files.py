@@ -6,9 +6,10 @@ from pathlib import Path
 
 from otel_eval.model.errors import InputError
 from otel_eval.model.values import folded
+from otel_eval.sources.text import decode_text, read_bytes
+from otel_eval.sources.workbooks import is_workbook
 from otel_eval.suite.nodes import Node, from_value, nearest, parse
-from otel_eval.suite.tables import Table, is_workbook, read_table
-from otel_eval.suite.text_files import decode_text, read_bytes
+from otel_eval.suite.tables import Table, read_table
 
 _COLUMNS = ("id", "input", "answer", "tags", "holdout")
 # For people, and ignored. Any other column is refused: it may be a misspelt `answer`.

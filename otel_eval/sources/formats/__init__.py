@@ -2,7 +2,7 @@
 
 import importlib
 import pkgutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import cache
 
@@ -33,13 +33,14 @@ class Format:
     read: Callable[[Row], Iterable[Span | LogRecord | Transcript | Incomplete]]
     general: bool = False  # asked only when no specific format fits
     transcript: bool = False
+    columns: Collection[str] = ()  # names that a table's header may give in another letter case, or with spaces
 
 
 @cache
-def _formats() -> list[Format]:
+def formats() -> list[Format]:
     modules = [importlib.import_module(f"{__name__}.{module.name}") for module in pkgutil.iter_modules(__path__)]
     return sorted((module.FORMAT for module in modules), key=lambda each: (each.transcript, each.general))
 
 
 def format_of(row: Row) -> Format | None:
-    return next((each for each in _formats() if each.fits(row)), None)
+    return next((each for each in formats() if each.fits(row)), None)

@@ -9,6 +9,7 @@ from otel_eval.sources.flat import read_spans
 from otel_eval.sources.formats import Format, Row
 
 _COLUMNS = frozenset({"Timestamp", "TraceId", "SpanId", "SpanName", "SpanAttributes", "Duration"})
+_NESTED = frozenset({"Events.Timestamp", "Events.Name", "Events.Attributes", "Links.TraceId"})
 
 
 def _read(row: Row) -> Iterator[Span]:
@@ -23,4 +24,4 @@ def _zipped(row: Row, prefix: str) -> list[Row]:
     return [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
 
 
-FORMAT = Format("ClickHouse", lambda row: row.keys() >= _COLUMNS, _read)
+FORMAT = Format("ClickHouse", lambda row: row.keys() >= _COLUMNS, _read, columns=_COLUMNS | _NESTED)

@@ -145,4 +145,4 @@ def _mapping(value: Json) -> Row:
     return value if isinstance(value, dict) else {}
 
 
-FORMAT = Format("Langfuse", _fits, _read)
+FORMAT = Format("Langfuse", _fits, _read, columns=_Record.__struct_encode_fields__)

@@ -53,4 +53,4 @@ def _decoded(value: Json) -> Json:
         return value
 
 
-FORMAT = Format("MLflow", _fits, _read)
+FORMAT = Format("MLflow", _fits, _read, columns=("trace", *_Trace.__struct_fields__))

@@ -12,6 +12,7 @@ from otel_eval.sources.fields import structured
 from otel_eval.sources.flat import read_spans
 from otel_eval.sources.formats import Format, Row
 
+_COLUMNS = ("span_kind", "start_time", "context", "context.trace_id", "attributes")
 _KIND = "openinference.span.kind"
 _TEXT = (".value", ".content", ".text")
 # Phoenix adds a translation of the GenAI conventions, which says less than the original and is sometimes wrong.
@@ -41,4 +42,4 @@ def _read(row: Row) -> Iterator[Span]:
     yield from read_spans(row | {"attributes": attributes})
 
 
-FORMAT = Format("Phoenix", _fits, _read)
+FORMAT = Format("Phoenix", _fits, _read, columns=_COLUMNS)

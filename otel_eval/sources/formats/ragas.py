@@ -58,4 +58,4 @@ def _read(row: Row) -> Iterator[Transcript]:
     yield with_identity(entries, {key: value for key, value in row.items() if key not in content})
 
 
-FORMAT = Format("RAGAS rows", _fits, _read, transcript=True)
+FORMAT = Format("RAGAS rows", _fits, _read, transcript=True, columns=("task_id", "trial"))

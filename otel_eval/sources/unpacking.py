@@ -1,0 +1,152 @@
+"""Peels compression and UTF-16 off a stream, within the limits, as it is read."""
+
+import codecs
+import gzip
+import io
+import sys
+import zlib
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
+from typing import IO, cast
+
+from otel_eval.sources import limits
+from otel_eval.sources.text import is_wide
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+Chunks = Iterator[bytes]  # none is empty
+
+HEAD = 512
+
+_GZIP = b"\x1f\x8b"
+_ZSTD = b"\x28\xb5\x2f\xfd"
+_CHUNK = 1 << 18
+_MOST_LAYERS = 4
+
+
+class _Stream(io.RawIOBase):
+    def __init__(self, chunks: Chunks) -> None:
+        self._chunks = chunks
+        self._left = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        self._left = self._left or memoryview(next(self._chunks, b""))
+        count = min(len(buffer), len(self._left))
+        buffer[:count], self._left = self._left[:count], self._left[count:]
+        return count
+
+
+def as_stream(chunks: Chunks) -> IO[bytes]:
+    return io.BufferedReader(_Stream(chunks), _CHUNK)
+
+
+def lines_of(chunks: Chunks) -> IO[bytes]:
+    def checked() -> Chunks:
+        length = 0
+        for chunk in chunks:
+            end = chunk.rfind(b"\n")
+            length = length + len(chunk) if end < 0 else len(chunk) - end
+            limits.check_size(length, limits.RECORD_BYTES, "a line", "write one record a line")
+            yield chunk
+
+    return as_stream(checked())
+
+
+def whole_of(chunks: Chunks, what: str) -> bytes:
+    whole = io.BytesIO()
+    for chunk in chunks:
+        limits.check_size(whole.tell() + len(chunk), limits.RECORD_BYTES, what)
+        whole.write(chunk)
+    return whole.getvalue()
+
+
+def chunks_of(file: IO[bytes]) -> Chunks:
+    """As they come: a pipe is not waited on for more."""
+    return iter(partial(cast(io.BufferedIOBase, file).read1, _CHUNK), b"")
+
+
+class _Metered(io.BufferedIOBase):
+    """Gives a decompressor little at a time, so that what it has taken is near to what it has used."""
+
+    def __init__(self, chunks: Chunks, count: Callable[[int], None]) -> None:
+        self._stream, self._count = as_stream(chunks), count
+        self._taken = 0
+
+    def read(self, size: int | None = -1) -> bytes:
+        data = self._stream.read(min(size or 0, HEAD + self._taken // 8))
+        self._taken += len(data)
+        self._count(len(data))
+        return data
+
+
+class Unpacker:
+    """For one file, so that its layers and its messages count toward one ratio. `faults` fills as it is read."""
+
+    def __init__(self) -> None:
+        self.faults: list[str] = []
+        self._is_archive: bool | None = None
+        self._packed = 0
+        self._unpacked: Counter[str] = Counter()
+
+    def unpack(self, chunks: Chunks) -> tuple[bytes, Chunks]:
+        """The first bytes, and all of them, of what is inside: of the file first, and then of any message in it.
+
+        Text that was UTF-16 comes as UTF-8.
+        """
+        head, chunks = _peek(chunks)
+        outermost = not self._is_archive
+        if self._is_archive is None:
+            self._is_archive = head.startswith((_GZIP, _ZSTD))
+        for _ in range(_MOST_LAYERS):
+            if head.startswith((_GZIP, _ZSTD)):
+                packed = _Metered(chunks, self._count if outermost else lambda size: None)
+                head, chunks = _peek(_ahead(self._decompressed(packed, "gzip" if head.startswith(_GZIP) else "zstd")))
+                outermost = False
+        if is_wide(head):
+            head, chunks = _peek(text.encode() for text in codecs.iterdecode(chunks, "utf-16", "replace"))
+        return head, chunks
+
+    def _count(self, size: int) -> None:
+        self._packed += size
+
+    def _decompressed(self, packed: _Metered, kind: str) -> Chunks:
+        """Ends where the archive breaks, so that all that comes before the break is read."""
+        try:
+            with gzip.GzipFile(fileobj=packed, mode="rb") if kind == "gzip" else zstd.ZstdFile(packed) as archive:
+                while chunk := archive.read1(_CHUNK):
+                    self._unpacked[kind] += len(chunk)
+                    limits.check_ratio(self._packed, self._unpacked[kind], kind, "if you trust it, unpack it first")
+                    yield chunk
+        except EOFError:
+            self.faults.append(f"the {kind} data is cut short")
+        except (gzip.BadGzipFile, zlib.error, zstd.ZstdError) as error:
+            self.faults.append(f"the {kind} data is corrupt: {error}")
+
+
+def _ahead(chunks: Chunks) -> Chunks:
+    """Unpacks until the ratio counts before it gives anything, as parsing that much can take far longer."""
+    first: deque[bytes] = deque()
+    size = 0
+    while size <= limits.AT_ANY_RATIO and (chunk := next(chunks, b"")):
+        first.append(chunk)
+        size += len(chunk)
+    while first:
+        yield first.popleft()
+    yield from chunks
+
+
+def _peek(chunks: Chunks) -> tuple[bytes, Chunks]:
+    """The first bytes, and all of them, with no byte order mark of UTF-8."""
+    first = b""
+    while len(first) < HEAD + len(codecs.BOM_UTF8) and (chunk := next(chunks, b"")):
+        first += chunk
+    first = first.removeprefix(codecs.BOM_UTF8)
+    return first[:HEAD], chain([first] if first else [], chunks)

@@ -1,0 +1,115 @@
+"""The table in an xlsx workbook."""
+
+import io
+import re
+import warnings
+import zipfile
+from bisect import bisect_right
+from datetime import datetime, time
+from typing import Any
+
+from otel_eval.sources import limits
+from otel_eval.sources.tables import MOST_TITLE_ROWS, Cells, Grid, Likeness, grid_of
+
+_Sheet = dict[int, Cells]  # its rows that are not blank, by line
+
+_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3}\d+:[A-Z]{1,3}\d+)"')
+_SAVE_AS = "save it as .xlsx or .csv, with no password"
+_AS_CSV = "save the sheet as .csv"
+
+
+class NoWorkbook(Exception):
+    """The message says what the file is instead, and what to do."""
+
+
+class _Room:
+    """Counts cells, with the empty ones that come before a filled one."""
+
+    def __init__(self) -> None:
+        self._left = limits.WORKBOOK_CELLS
+
+    def take(self, cells: int) -> None:
+        self._left -= max(cells, 1)
+        if self._left < 0:
+            raise limits.OverLimit(f"the workbook is over the limit of {limits.WORKBOOK_CELLS:,} cells; {_AS_CSV}")
+
+
+def is_workbook(raw: bytes) -> bool:
+    return raw.startswith((_ZIP, _OLD_EXCEL))
+
+
+def find_sheets(raw: bytes, likeness: Likeness) -> list[Grid]:
+    """The table on the visible sheet whose header fits best; several if they tie. Raises NoWorkbook or OverLimit."""
+    sheets = _read(raw)
+    guesses = [
+        (likeness([cell.strip() for cell in rows[line]]), name, line)
+        for name, rows in sheets.items()
+        for line in list(rows)[:MOST_TITLE_ROWS]
+    ]
+    best = max((score for score, _, _ in guesses), default=0)
+    grids: dict[str, Grid] = {}
+    for score, name, line in guesses:
+        if score == best > 0 and name not in grids:
+            below = [row for row in sheets[name].items() if row[0] > line]
+            grids[name] = grid_of(line, sheets[name][line], below, name if len(sheets) > 1 else None)
+    return list(grids.values())
+
+
+def _read(raw: bytes) -> dict[str, _Sheet]:
+    import openpyxl  # slow to import
+
+    if raw.startswith(_OLD_EXCEL):
+        raise NoWorkbook(f"an old or encrypted Excel file; {_SAVE_AS}")
+    try:
+        _check_archive(raw)
+        with warnings.catch_warnings(action="ignore"):  # of styles and extensions that it does not keep
+            # Otherwise it makes an object for each cell of a range, and a range may have billions.
+            book = openpyxl.load_workbook(io.BytesIO(raw), data_only=True, read_only=True, keep_links=False)
+            room = _Room()
+            return {sheet.title: _rows(sheet, room) for sheet in book.worksheets if sheet.sheet_state == "visible"}
+    except (NoWorkbook, limits.OverLimit):
+        raise
+    except Exception as error:  # a damaged file can fail anywhere in the zip and XML readers
+        raise NoWorkbook(f"cannot be read as a workbook ({error}); {_SAVE_AS}") from None
+
+
+def _check_archive(raw: bytes) -> None:
+    members = zipfile.ZipFile(io.BytesIO(raw)).infolist()
+    if not any(member.filename.startswith("xl/") for member in members):
+        raise NoWorkbook("a zip archive, but no xlsx workbook; unpack it, or save it as .xlsx or .csv")
+    size = sum(member.file_size for member in members)  # zipfile reads no more than is stated here
+    limits.check_ratio(len(raw), size, "zip", _AS_CSV)
+    limits.check_size(size, limits.WORKBOOK_BYTES, "the unpacked workbook", _AS_CSV)
+
+
+def _rows(sheet: Any, room: _Room) -> _Sheet:
+    from openpyxl.worksheet.cell_range import CellRange
+
+    sheet.reset_dimensions()  # the stated ones may be wrong, or take in every cell that was ever formatted
+    rows: _Sheet = {}
+    for line, row in enumerate(sheet.iter_rows(), 1):
+        room.take(len(row))
+        # A failed formula, such as #N/A, holds no value.
+        cells = ["" if cell.data_type == "e" else _as_text(cell.value) for cell in row]
+        if any(cells):
+            rows[line] = cells
+    with sheet._get_source() as source:  # a sheet that is only read does not list its merged cells
+        ranges = [CellRange(ref.decode()) for ref in _MERGED.findall(source.read())]
+    lines = list(rows)
+    for merged in ranges:
+        column, first = merged.min_col - 1, rows.get(merged.min_row, [])
+        below = lines[bisect_right(lines, merged.min_row) : bisect_right(lines, merged.max_row)]
+        room.take(len(below) * merged.min_col)
+        for line in below if column < len(first) else ():
+            rows[line] += [""] * (merged.min_col - len(rows[line]))
+            rows[line][column] = first[column]
+    return rows
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, datetime):
+        return value.date().isoformat() if value.time() == time() else value.isoformat(" ")
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "" if value is None else f"{value:.15g}" if isinstance(value, float) else str(value)
