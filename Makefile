@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint format generate bench
+.PHONY: demo test lint format generate installs bench
 
 # Each stamp records that one set of dependencies is installed, and is remade when they change.
 $(VENV)/.core: pyproject.toml
@@ -34,6 +34,11 @@ format: $(VENV)/.lint
 # Rewrites schemas/ and docs/checks.md.
 generate: $(VENV)/.core
 	$(BIN)/python -m tests.generated
+
+# Installs the package away from the checkout; docs/architecture.md lists the FLAGS.
+installs: $(VENV)/.core
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/python -m tests.installs $(FLAGS)
 
 # `make bench FLAGS="--peer --huge"` adds agentevals-cli and 10 million spans.
 bench: $(VENV)/.test
