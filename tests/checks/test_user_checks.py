@@ -50,6 +50,9 @@ def refuses_early(run, context):
         return False
     yield from ()
 
+def cites(run, context):
+    return Finding(message="No.", call_index=0)
+
 def poses(run, context):
     return Finding(message="No.", check="loop", waived="By myself.")
 """
@@ -99,10 +102,10 @@ def test_a_finding_keeps_its_functions_name(suite):
 
 
 def test_on_a_part_of_a_run_only_a_finding_about_a_call_stands(suite):
-    rootless = [spans[1:] for spans in saving(50, 60)]
+    cut_off = [spans[1:-1] for spans in saving(50, 60)]
     path = suite({"verify": "checks.py:is_sound"})
-    assert [run["outcome"] for run in audit(*rootless, suite=path, task="t")["runs"]] == ["unknown", "unknown"]
-    assert audit(*rootless, suite=suite(checks={"checks.py:polite": "failure"}), task="t")["verdict"] == "failed"
+    assert [run["outcome"] for run in audit(*cut_off, suite=path, task="t")["runs"]] == ["unknown", "unknown"]
+    assert audit(*cut_off, suite=suite(checks={"checks.py:cites": "failure"}), task="t")["verdict"] == "failed"
 
 
 def test_a_verifier_may_not_know(suite):
