@@ -14,9 +14,10 @@ from otel_eval.model.span import LogRecord, Span
 from otel_eval.model.values import as_text
 from otel_eval.sources.batch import Batch
 from otel_eval.sources.store_rows import read_rows
-from otel_eval.store import index
+from otel_eval.store import index, receipts
 from otel_eval.store.index import KeyKind, Summary, key_of
 from otel_eval.store.layout import Part, Segment, Store, open_store
+from otel_eval.store.objects import Folder
 from otel_eval.store.parts import DamagedFile, announce, read_part, write_parts
 from otel_eval.store.retention import expire
 from otel_eval.store.rows import Row
@@ -39,7 +40,8 @@ def compact(location: str, segment: Segment, path: Path) -> Compacted:
         damaged += sum(row.kind == "damage" for row in rows)
     if parts:
         announce(store, segment, parts)
-    path.unlink(missing_ok=True)
+    receipts.settle(receipts.home_of_receipts(store, path.parent), segment)
+    Folder(path.parent).delete(path.name)
     return Compacted({part.day for part in parts}, damaged)
 
 
@@ -48,7 +50,7 @@ def delete_old(location: str, retain_seconds: float) -> None:
 
 
 def mend_index(location: str, day: str, seconds: float) -> bool:
-    """Rebuilds what the day's index lacks, and gathers it into one file. False if the time ran out."""
+    """Rebuilds what the day's index lacks, and its outline. False if the time ran out."""
     store = _opened(location)
     parts = store.parts(day)
     missing = index.unindexed(store, day, parts)
@@ -62,7 +64,7 @@ def mend_index(location: str, day: str, seconds: float) -> bool:
             index.write_summary(store, part, _summarise(store, part, rows))
             if time.monotonic() > deadline:
                 return False
-    return index.gather_day(store, day, parts, deadline)
+    return index.outline_day(store, day, parts, deadline)
 
 
 def _summarise(store: Store, part: Part, rows: list[Row]) -> Summary:
@@ -72,7 +74,7 @@ def _summarise(store: Store, part: Part, rows: list[Row]) -> Summary:
         names.update(_names_in(item) if isinstance(item, Batch) else (("trace", each) for each in item.trace_ids))
     start = min(row.start or row.filed_at for row in rows)
     end = max(max(row.start, row.end) or row.filed_at for row in rows)
-    return Summary.of(part, start, end, {key_of(*name) for name in names})
+    return Summary.of(start, end, {key_of(*name) for name in names})
 
 
 def _names_in(batch: Batch) -> Iterator[tuple[KeyKind, str]]:

@@ -19,6 +19,7 @@ from otel_eval.collector.counters import Counters
 from otel_eval.store.layout import Store
 from otel_eval.store.log import Log
 from otel_eval.store.presence import BEAT_SECONDS, Presence, presence_key
+from otel_eval.store.receipts import publish_lost
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -66,7 +67,7 @@ class Keeper:
     def _work(self) -> None:
         while not self._stopping.wait(_TICK_SECONDS if self._attempt(self._round) else _RETRY_SECONDS):
             pass
-        self._expiry_due = self._mend_due = 0.0
+        self._beat_due = self._expiry_due = self._mend_due = 0.0
         if self._attempt(self._round) and self._is_hidden:
             self._attempt(lambda: self._store.objects.delete(presence_key(self._log.id)))
 
@@ -111,6 +112,7 @@ class Keeper:
     def _beat(self) -> None:
         if self._is_hidden and time.monotonic() >= self._beat_due:
             presence = Presence(socket.gethostname(), str(self._log.folder), time.time_ns(), self._log.empty_before())
+            publish_lost(self._store, self._log.folder)
             self._store.objects.put(presence_key(self._log.id), msgspec.json.encode(presence))
             self._beat_due = time.monotonic() + BEAT_SECONDS
 

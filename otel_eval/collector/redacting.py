@@ -23,10 +23,10 @@ def redaction_key(store: Store, log: Path, *, store_is_reachable: bool) -> bytes
     copy = Folder(log)
     if not store_is_reachable and (key := copy.get(_KEY_FILE)):
         return key
-    key = store.objects.put_if_absent(_KEY_FILE, secrets.token_hex(32).encode(), secret=True)
+    key = store.objects.put_if_absent(_KEY_FILE, secrets.token_hex(32).encode())
     if not store.holds_log(log) and copy.get(_KEY_FILE) != key:
         copy.delete(_KEY_FILE)
-        copy.put_if_absent(_KEY_FILE, key, secret=True)
+        copy.put_if_absent(_KEY_FILE, key)
     return key
 
 

@@ -105,24 +105,21 @@ class Gathering:
 
     def _read_stores(self, locations: list[str], window: Selection | None) -> None:
         # These bring in protobuf, which JSON input does without.
-        from otel_eval.pipeline.window import parts_to_read
+        from otel_eval.pipeline.window import Unread
         from otel_eval.sources.store import Snapshot
 
         self.stores = [Snapshot(location, home_of) for location in locations]
         for store in self.stores:
-            self._add(store.missing(window.until if window else None))
+            self._add(store.missing(window.since, window.until) if window else store.missing(None, None))
             self._add(store.read_logs())
         numbered = list(enumerate(self.stores))
         # A store's index knows nothing of a suite's own name for the conversation id.
         if not (window and (window.since or window.until)) or "conversation_id" in dict(self._options.attribute_names):
             self._read_parts([Stored(number, part) for number, store in numbered for part in store.parts()])
             return
-        rest = {Stored(n, part): summary for n, store in numbered for part, summary in store.summaries().items()}
-        within = [each for each, held in rest.items() if held is None or window.may_take(held.start, held.end)]
-        self._read_parts(within)
-        for each in within:
-            del rest[each]
-        for each in parts_to_read(rest, window, self._options.idle_seconds, self.index.traces):
+        rest = Unread(self.stores)
+        self._read_parts(rest.within(window))
+        for each in rest.crossing(window, self._options.idle_seconds, self.index.traces):
             self._add(self.stores[each.store].read_part(each.part))
 
     def _read_parts(self, parts: list[Stored]) -> None:

@@ -1,57 +1,79 @@
 """Chooses the parts of a store to read: those of a time window, and those of the runs that cross into it."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import TypeVar
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate
 
 from otel_eval.dialects.records import place
 from otel_eval.pipeline.index import TraceEntry
+from otel_eval.pipeline.pieces import Stored
 from otel_eval.pipeline.selection import Selection
 from otel_eval.sources.batch import Batch, Damage
 from otel_eval.sources.store import Snapshot
-from otel_eval.store.index import KeyKind, Summary, key_of
+from otel_eval.store.index import KeyKind, Outline, Summary, is_timeless, key_of, stubs_of
 from otel_eval.store.layout import Location
 
-P = TypeVar("P")
 _Reach = dict[int, tuple[float, float]]  # for each key, the times between which it can join a trace that we want
 _EVER = (float("-inf"), float("inf"))
 
 
-def parts_to_read(
-    summaries: Mapping[P, Summary | None],
-    selection: Selection,
-    idle_seconds: float,
-    traces: Mapping[str, TraceEntry],
-) -> Iterator[P]:
-    """`traces` holds all other input already. The caller adds each part to it before asking for the next."""
-    unread = {}
-    for part, summary in summaries.items():
-        if summary is None or selection.may_take(summary.start, summary.end):
-            yield part
-        else:
-            unread[part] = summary
-    reach: _Reach = {}
-    while unread:
-        _extend(reach, traces.values(), selection, idle_seconds * 1e9)
-        needed = [
-            part for part, each in unread.items() if _meets(reach, reach.keys() & each.keys, each.start, each.end)
-        ]
-        if not needed:
-            return
-        for part in needed:
-            yield part
-            del unread[part]
+class Unread:
+    """The parts of some stores that have not been handed out yet. Make it once their logs have been read."""
+
+    def __init__(self, stores: Sequence[Snapshot]) -> None:
+        self._stores = stores
+        self._hours = [(number, hour) for number, store in enumerate(stores) for hour in store.hours()]
+        self._summaries: dict[Stored, Summary | None] = {}  # of the hours that have been looked into
+
+    def within(self, selection: Selection) -> list[Stored]:
+        def overlaps(held: Outline | Summary) -> bool:
+            return selection.may_take(held.start, held.end)
+
+        return self._take(overlaps, overlaps)
+
+    def crossing(self, selection: Selection, idle: float, traces: Mapping[str, TraceEntry]) -> Iterator[Stored]:
+        """`traces` holds all other input already. The caller adds each part to it before asking for the next."""
+        reach: _Reach = {}
+        while self._hours or self._summaries:
+            _extend(reach, traces.values(), selection, idle * 1e9)
+            if not (needed := self.reached(reach)):
+                return
+            yield from needed
+
+    def reached(self, reach: _Reach) -> list[Stored]:
+        stubs = set(stubs_of(reach))
+        stretches = sorted(times for key, times in reach.items() if not is_timeless(key))
+        starts, ends = [start for start, _ in stretches], list(accumulate((end for _, end in stretches), max))
+
+        def may_hold(outline: Outline) -> bool:
+            begun = bisect_right(starts, outline.end)
+            return (begun > 0 and ends[begun - 1] >= outline.start) or not stubs.isdisjoint(outline.stubs)
+
+        return self._take(may_hold, lambda each: _meets(reach, reach.keys() & each.keys, each.start, each.end))
+
+    def _take(self, may_hold: Callable[[Outline], bool], holds: Callable[[Summary], bool]) -> list[Stored]:
+        """What the index says nothing of is always taken."""
+        hours, self._hours = self._hours, []
+        for number, hour in hours:
+            if hour.outline is None or may_hold(hour.outline):
+                summaries = self._stores[number].summaries(hour.parts)
+                self._summaries |= {Stored(number, part): summary for part, summary in summaries.items()}
+            else:
+                self._hours.append((number, hour))
+        taken = [each for each, summary in self._summaries.items() if summary is None or holds(summary)]
+        for each in taken:
+            del self._summaries[each]
+        return taken
 
 
 def read_traces(store: Location, trace_ids: Collection[str]) -> Iterator[Batch | Damage]:
     """Every span and log record of these traces, from the logs and from only the parts that have them."""
     snapshot, wanted = Snapshot(store), set(trace_ids)
-    keys = {key_of("trace", trace_id) for trace_id in wanted}
 
     def items() -> Iterator[Batch | Damage]:
         yield from snapshot.read_logs()
-        for part, summary in snapshot.summaries().items():
-            if summary is None or not keys.isdisjoint(summary.keys):
-                yield from snapshot.read_part(part, wanted)
+        for each in Unread([snapshot]).reached({key_of("trace", trace_id): _EVER for trace_id in wanted}):
+            yield from snapshot.read_part(each.part, wanted)
 
     for item in items():
         if isinstance(item, Batch):

@@ -3,24 +3,24 @@
 import contextlib
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 from operator import attrgetter
 
 from otel_eval.model.errors import InputError
 from otel_eval.model.span import LogRecord
 from otel_eval.sources.batch import Batch, Damage
+from otel_eval.sources.store_losses import lost_part, lost_segments, silent_collectors
 from otel_eval.sources.store_rows import read_rows
-from otel_eval.store.index import Summary, indexed, read_summaries
+from otel_eval.store.index import Hour, Summary, indexed, read_hours, read_summaries
 from otel_eval.store.layout import Location, Part, Segment, open_store
 from otel_eval.store.locks import is_held
 from otel_eval.store.parts import DamagedFile, read_part, read_segment
-from otel_eval.store.presence import Presence, read_presences
+from otel_eval.store.presence import read_presences
 from otel_eval.store.retention import horizons
 from otel_eval.store.rows import Row
 
 # The parts of one batch reach their collectors in any order, and those have clocks of their own.
 _SLACK = 10 * 10**9
-_LOST = "it is missing (restore it; if it was deleted on purpose, delete the store's index/ too)"
 
 
 class Snapshot:
@@ -44,11 +44,11 @@ class Snapshot:
         self.arrivals: dict[str, int] = {}  # while a collector is running: when each trace was last added to
         self.expired: set[str] = set()  # traces of which retention may have deleted a part
 
-    def missing(self, until: datetime | None) -> Iterator[Damage]:
-        """Collectors that have gone silent, and may hold spans from before `until`."""
-        for key, presence in self._presences.items():
-            if presence.is_silent and (until is None or presence.published_through < until.timestamp() * 1e9):
-                yield Damage(f"{self._store.name}/{key}", None, _left_behind(presence))
+    def missing(self, since: datetime | None, until: datetime | None) -> Iterator[Damage]:
+        """What logs that cannot be read may hold of that time."""
+        with self._failures():
+            yield from silent_collectors(self._store, self._presences, until)
+            yield from lost_segments(self._store, since)
 
     def read_logs(self) -> Iterator[Batch | Damage]:
         with self._failures():
@@ -69,9 +69,13 @@ class Snapshot:
             self._horizon = max(horizons(self._store), default=None)
         return sorted(part for part in found.values() if part.segment not in self._seen)
 
-    def summaries(self) -> dict[Part, Summary | None]:
+    def hours(self) -> list[Hour]:
         with self._failures():
-            return read_summaries(self._store, self.parts())
+            return read_hours(self._store, self.parts())
+
+    def summaries(self, parts: Iterable[Part]) -> dict[Part, Summary | None]:
+        with self._failures():
+            return read_summaries(self._store, parts)
 
     def read_part(self, part: Part, only: Collection[str] | None = None) -> Iterator[Batch | Damage]:
         """`only` is for a second reading: it leaves out the spans of other traces, and damage that the first gave."""
@@ -85,8 +89,7 @@ class Snapshot:
                 yield Damage(f"{self._store.name}/{part.key}", None, "it was deleted during the audit")
             elif rows is None:
                 self._horizon = max(horizons(self._store), default=None)  # it may just have expired
-                if self._horizon is None or part.newest * 10**9 >= self._horizon.before:
-                    yield Damage(f"{self._store.name}/{part.key}", None, _LOST)
+                yield from lost_part(self._store, part, self._horizon)
             yield from self._items(rows or [], part.segment)
 
     def _items(self, rows: list[Row], segment: Segment) -> Iterator[Batch | Damage]:
@@ -116,11 +119,3 @@ class Snapshot:
             yield
         except OSError as error:
             raise InputError(f"{error.filename or self._store.name}: {error.strerror or error}") from None
-
-
-def _left_behind(presence: Presence) -> str:
-    since = datetime.fromtimestamp(presence.published_through / 1e9, UTC)
-    return (
-        f"the collector on {presence.host} has gone silent, and its log may hold spans from {since:%Y-%m-%dT%H:%MZ} on "
-        f"(start it again with --log {presence.log}; if that log is lost, delete this file)"
-    )

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from otel_eval.sources.batch import Damage
+from otel_eval.sources.store_losses import lost_part
 from otel_eval.sources.store_rows import StoredBatch, read_rows
 from otel_eval.store.layout import JOURNAL, Segment, Store
 from otel_eval.store.parts import DamagedFile, announced, read_part, read_segment
+from otel_eval.store.retention import horizons
 
 # For each writer: the number of the segment, and the offset in it, of what is to be read next. It is plain JSON.
 Position = Mapping[str, Sequence[int]]
@@ -56,8 +58,11 @@ def _read(
 def _read_parts(store: Store, segment: Segment, offset: int) -> Iterator[StoredBatch | Damage]:
     for part in announced(store, segment) or ():
         try:
-            rows = read_part(store, part) or []
+            rows = read_part(store, part)
         except DamagedFile as error:
             yield Damage(f"{store.name}/{part.key}", None, str(error), error.trace_ids)
+            continue
+        if rows is None:
+            yield from lost_part(store, part, max(horizons(store), default=None))
         else:
             yield from read_rows([row for row in rows if row.offset >= offset], store.name, segment)

@@ -1,70 +1,108 @@
-"""For each part: its times, and the keys by which its traces may join others. It can be rebuilt from the parts."""
+"""Says which parts a reader needs. It can be rebuilt from the parts.
+
+Each part has a summary: its times, and the keys by which its traces may join others. Each day has an outline, with just
+enough of each hour to tell that none of its summaries matters.
+"""
 
 import hashlib
 import importlib.metadata
 import struct
 import time
 import zlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import groupby, product
-from typing import Literal, Self
+from typing import Literal, Self, TypeVar
 
 import msgspec
 from msgspec import Struct
 
 from otel_eval.store.layout import INDEX, SPANS, Part, Store
 
+T = TypeVar("T")
 KeyKind = Literal["trace", "run", "conversation", "response", "relay"]
-
-_DAY_FILE_BYTES = 32 << 20
 
 
 class Summary(Struct, frozen=True, array_like=True):
-    part: str  # its key
     start: int
     end: int
     packed_keys: bytes
 
     @classmethod
-    def of(cls, part: Part, start: int, end: int, keys: Collection[int]) -> Self:
-        return cls(part.key, start, end, struct.pack(f"<{len(keys)}Q", *keys))
+    def of(cls, start: int, end: int, keys: Collection[int]) -> Self:
+        return cls(start, end, struct.pack(f"<{len(keys)}Q", *keys))
 
     @property
     def keys(self) -> tuple[int, ...]:
         return struct.unpack(f"<{len(self.packed_keys) // 8}Q", self.packed_keys)
 
 
+class Outline(Struct, frozen=True, array_like=True):
+    """Of an hour's summaries. It has only the timeless keys: the times rule out the others."""
+
+    start: int
+    end: int
+    packed_stubs: bytes
+
+    @classmethod
+    def of(cls, summaries: Collection[Summary]) -> Self:
+        stubs = set(stubs_of(key for summary in summaries for key in summary.keys))
+        start, end = min(each.start for each in summaries), max(each.end for each in summaries)
+        return cls(start, end, struct.pack(f"<{len(stubs)}I", *stubs))
+
+    @property
+    def stubs(self) -> tuple[int, ...]:
+        return struct.unpack(f"<{len(self.packed_stubs) // 4}I", self.packed_stubs)
+
+
+class Hour(Struct, frozen=True):
+    parts: tuple[Part, ...]
+    outline: Outline | None  # None unless there is one of exactly these parts
+
+
 def key_of(kind: KeyKind, value: str) -> int:
     """Two values with one key cost a needless read, and nothing else."""
-    return int.from_bytes(hashlib.blake2b(f"{kind} {value}".encode(errors="replace"), digest_size=8).digest())
+    digest = hashlib.blake2b(f"{kind} {value}".encode(errors="replace"), digest_size=8).digest()
+    return int.from_bytes(digest) & ~1 | (kind in ("trace", "run"))
+
+
+def is_timeless(key: int) -> bool:
+    """Whether it joins traces however far apart they are."""
+    return bool(key & 1)
+
+
+def stubs_of(keys: Iterable[int]) -> Iterator[int]:
+    return (key >> 32 for key in keys if is_timeless(key))
 
 
 def write_summary(store: Store, part: Part, summary: Summary) -> None:
-    _write(store, _own_file(part, _folder()), [summary])
+    _write(store, _own_file(part, _folder()), summary)
 
 
 def read_summaries(store: Store, parts: Iterable[Part]) -> dict[Part, Summary | None]:
-    """`parts` come sorted. None where the index is missing or damaged."""
-    found: dict[Part, Summary | None] = {}
-    with ThreadPoolExecutor(1 if store.folder else 16) as pool:
-        for day, of_day in groupby(parts, key=lambda part: part.day):
-            gathered = {summary.part: summary for summary in _read(store, _day_file(day, _folder()))}
-            wanted = {part: gathered.get(part.key) for part in of_day}
-            rest = [part for part, summary in wanted.items() if summary is None]
-            found |= wanted | dict(zip(rest, pool.map(lambda part: read_summary(store, part), rest), strict=True))
-    return found
+    """None where the index is missing or damaged."""
+
+    def read(part: Part) -> tuple[Part, Summary | None]:
+        return part, _read(store, _own_file(part, _folder()), Summary)
+
+    with ThreadPoolExecutor(16) as pool:
+        return dict(map(read, parts) if store.folder else pool.map(read, parts))
 
 
-def read_summary(store: Store, part: Part) -> Summary | None:
-    return next(iter(_read(store, _own_file(part, _folder()))), None)
+def read_hours(store: Store, parts: Iterable[Part]) -> list[Hour]:
+    """`parts` come sorted."""
+    hours = []
+    for day, of_day in groupby(parts, key=lambda part: part.day):
+        outlines = _outlines(store, day)
+        hours += [Hour(of_hour, outlines.get(_digest(of_hour))) for of_hour in _by_hour(of_day)]
+    return hours
 
 
 def indexed(store: Store) -> list[Part]:
-    """A summary is written after its part, and deleted before it."""
-    keys = (key.removeprefix(_folder()).removesuffix(".keys") for key in store.objects.keys(_folder()))
-    return list(filter(None, (Part.parse(f"{SPANS}{key}.parquet") for key in keys)))
+    """By any release. A summary is written after its part, and deleted before it."""
+    names = {key.split("/", 2)[-1].removesuffix(".keys") for key in store.objects.keys(INDEX)}
+    return list(filter(None, (Part.parse(f"{SPANS}/{name}.parquet") for name in names)))
 
 
 def unindexed(store: Store, day: str, parts: Iterable[Part]) -> list[Part]:
@@ -72,26 +110,19 @@ def unindexed(store: Store, day: str, parts: Iterable[Part]) -> list[Part]:
     return [part for part in parts if _own_file(part, _folder()) not in present]
 
 
-def gather_day(store: Store, day: str, parts: Iterable[Part], deadline: float) -> bool:
-    """Copies a day's summaries into one file, as far as they fit, so that a month's index takes thirty reads.
-
-    False if it stopped early, at this `time.monotonic`.
-    """
-    gathered = {summary.part: summary for summary in _read(store, _day_file(day, _folder()))}
-    count, size = len(gathered), sum(len(summary.packed_keys) for summary in gathered.values())
-    is_late = False
-    for part in parts:
-        if (
-            not is_late
-            and size < _DAY_FILE_BYTES
-            and part.key not in gathered
-            and (summary := read_summary(store, part))
-        ):
-            gathered[part.key] = summary
-            size += len(summary.packed_keys)
-            is_late = time.monotonic() > deadline
-    if len(gathered) > count:
-        _write(store, _day_file(day, _folder()), list(gathered.values()))
+def outline_day(store: Store, day: str, parts: Iterable[Part], deadline: float) -> bool:
+    """Brings the day's outline up to date. False if it stopped early, at this `time.monotonic`."""
+    before, outlines, is_late = _outlines(store, day), {}, False
+    for of_hour in _by_hour(sorted(parts)):
+        if (digest := _digest(of_hour)) in before:
+            outlines[digest] = before[digest]
+        elif not is_late:
+            summaries = list(filter(None, read_summaries(store, of_hour).values()))
+            if len(summaries) == len(of_hour):
+                outlines[digest] = Outline.of(summaries)
+                is_late = time.monotonic() > deadline
+    if outlines != before:
+        _write(store, _day_file(day, _folder()), outlines)
     return not is_late
 
 
@@ -119,16 +150,32 @@ def _own_file(part: Part, folder: str) -> str:
 
 
 def _day_file(day: str, folder: str) -> str:
-    return f"{folder}/{day}.keys"
+    return f"{folder}/{day}.outline"
 
 
-def _write(store: Store, key: str, summaries: list[Summary]) -> None:
-    content = msgspec.msgpack.encode(summaries)
+def _outlines(store: Store, day: str) -> dict[bytes, Outline]:
+    """By the digest of their parts."""
+    return _read(store, _day_file(day, _folder()), dict[bytes, Outline]) or {}
+
+
+def _by_hour(parts: Iterable[Part]) -> Iterator[tuple[Part, ...]]:
+    return (tuple(of_hour) for _, of_hour in groupby(parts, key=lambda part: part.hour))
+
+
+def _digest(parts: Sequence[Part]) -> bytes:
+    return hashlib.blake2b(" ".join(part.key for part in parts).encode(), digest_size=8).digest()
+
+
+def _write(store: Store, key: str, value: object) -> None:
+    content = msgspec.msgpack.encode(value)
     store.objects.put(key, zlib.crc32(content).to_bytes(4) + content, durably=False)
 
 
-def _read(store: Store, key: str) -> list[Summary]:
+def _read(store: Store, key: str, kind: type[T]) -> T | None:
     content = store.objects.get(key) or b""
-    if len(content) <= 4 or zlib.crc32(content[4:]).to_bytes(4) != content[:4]:
-        return []
-    return msgspec.msgpack.decode(content[4:], type=list[Summary])
+    if zlib.crc32(content[4:]).to_bytes(4) != content[:4]:
+        return None
+    try:
+        return msgspec.msgpack.decode(content[4:], type=kind)
+    except msgspec.DecodeError:
+        return None

@@ -17,15 +17,16 @@ from otel_eval.store.objects import Folder, Objects
 VERSION = 1
 MARKER = "otel-eval-store.json"
 LOGS = "logs"
+PENDING = "pending"
 SPANS = "spans"
 JOURNAL = "journal"
 INDEX = "index"
 COLLECTORS = "collectors"
 EXPIRED = "expired"
 
-_WRITER = r"\d{8}T\d{6}_[0-9a-f]{12}"
-_SEGMENT_FILE = re.compile(rf"({_WRITER})-(\d{{10}})\.log")
-_PART_KEY = re.compile(rf"{SPANS}/([\d-]{{10}}/\d\d)/({_WRITER})-(\d{{10}})-(\d+)-([0-9a-f]{{8}})\.parquet")
+WRITER = r"\d{8}T\d{6}_[0-9a-f]{12}"
+_SEGMENT_FILE = re.compile(rf"({WRITER})-(\d{{10}})\.log")
+_PART_KEY = re.compile(rf"{SPANS}/([\d-]{{10}}/\d\d)/({WRITER})-(\d{{10}})-(\d+)-([0-9a-f]{{8}})\.parquet")
 _JOURNAL_KEY = re.compile(r"/(\d{7})/(\d{3})\.json$")
 
 Location = str | os.PathLike[str]
@@ -38,8 +39,12 @@ class Segment(Struct, frozen=True, order=True):
     number: int
 
     @property
+    def name(self) -> str:
+        return f"{self.writer}-{self.number:010}"
+
+    @property
     def file_name(self) -> str:
-        return f"{self.writer}-{self.number:010}.log"
+        return f"{self.name}.log"
 
     @property
     def journal_key(self) -> str:
@@ -61,8 +66,7 @@ class Part(Struct, frozen=True, order=True):
 
     @property
     def key(self) -> str:
-        name = f"{self.segment.writer}-{self.segment.number:010}-{self.newest}-{self.checksum:08x}"
-        return f"{SPANS}/{self.hour}/{name}.parquet"
+        return f"{SPANS}/{self.hour}/{self.segment.name}-{self.newest}-{self.checksum:08x}.parquet"
 
     @classmethod
     def parse(cls, key: str) -> Self | None:

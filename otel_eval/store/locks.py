@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import IO
 
 from otel_eval.model.errors import InputError
+from otel_eval.store.disk import private
 
 _LOCK = "lock"
 _TRIES = 20
@@ -13,8 +14,15 @@ _TRIES = 20
 if sys.platform == "win32":
     import msvcrt
 
+    from otel_eval.store.disk import patiently
+
     def _lock(file: IO[bytes], *, shared: bool) -> None:
-        msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+        """Windows has no shared lock, so a reader lets go at once, and waits out another reader."""
+        if shared:
+            patiently(lambda: msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1), tries=3)
+            msvcrt.locking(file.fileno(), msvcrt.LK_UNLCK, 1)
+        else:
+            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
 
 else:
     import fcntl
@@ -25,7 +33,7 @@ else:
 
 def hold(log: Path) -> IO[bytes]:
     """Closing the file lets go."""
-    file = (log / _LOCK).open("ab")
+    file = open(log / _LOCK, "ab", opener=private)  # noqa: SIM115
     # A reader's `is_held` takes the lock for an instant.
     for _ in range(_TRIES):
         if _try_lock(file, shared=False):

@@ -11,9 +11,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from otel_eval.model.errors import InputError
-from otel_eval.store import locks
+from otel_eval.store import locks, receipts
+from otel_eval.store.disk import private, sync_file, sync_folder
 from otel_eval.store.layout import LOGS, Segment, Store, check_marker, new_writer, segments_in
-from otel_eval.store.objects import Folder, make_folder, sync_file, sync_folder
+from otel_eval.store.objects import Folder
 from otel_eval.store.records import HEADER_BYTES, Signal, header, received_at
 
 SEGMENT_BYTES = 16 << 20
@@ -46,7 +47,6 @@ class Log:
 
     def __init__(self, store: Store, folder: Path, segment_seconds: float) -> None:
         try:
-            make_folder(folder)
             check_marker(Folder(folder), _MARKER, str(folder), create=True)
             self.id = Folder(folder).put_if_absent(_ID, new_writer().encode()).decode(errors="replace")
             self._lock = locks.hold(folder)
@@ -55,6 +55,7 @@ class Log:
         except OSError as error:
             raise InputError(f"{folder}: cannot open the log: {error.strerror or error}") from None
         self.folder = folder
+        self._receipts = receipts.home_of_receipts(store, folder)
         self.writer = new_writer()
         self._segment_seconds = segment_seconds
         self._sealed = 0  # this writer's segments up to this number will not change again
@@ -133,8 +134,9 @@ class Log:
                 each.done.set_result(None)
 
     def _write(self, group: list[_Append]) -> None:
+        segment = Segment(self.writer, self._sealed + 1)
         if self._file is None:
-            self._file = FileIO(self.folder / Segment(self.writer, self._sealed + 1).file_name, "x")
+            self._file = FileIO(self.folder / segment.file_name, "x", opener=private)
             self._due = time.monotonic() + self._segment_seconds
             sync_folder(self.folder)
         now = time.time_ns()
@@ -146,6 +148,10 @@ class Log:
             while rest:
                 rest = rest[self._file.write(rest) :]
         sync_file(self._file.fileno())
+        if self._size:
+            Path(self._file.name).stat()  # a file that was deleted still takes writes
+        else:
+            receipts.issue(self._receipts, receipts.Receipt(segment, int(time.time() + self._segment_seconds) + 1))
         self._size += size
 
     def _abandon(self) -> None:

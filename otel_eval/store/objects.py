@@ -3,10 +3,11 @@
 import contextlib
 import os
 import secrets
-import sys
 import time
 from pathlib import Path
 from typing import Protocol
+
+from otel_eval.store.disk import claim_folder, make_folder, patiently, private, sync_file, sync_folder
 
 
 class Objects(Protocol):
@@ -17,7 +18,7 @@ class Objects(Protocol):
     def put(self, key: str, content: bytes, *, durably: bool = True) -> None:
         """Whole or not at all. Unless `durably`, a power cut may still lose or damage it."""
 
-    def put_if_absent(self, key: str, content: bytes, *, secret: bool = False) -> bytes:
+    def put_if_absent(self, key: str, content: bytes) -> bytes:
         """Gives what the key holds afterwards."""
 
     def delete(self, key: str) -> None: ...
@@ -35,26 +36,25 @@ class Folder:
 
     def get(self, key: str) -> bytes | None:
         try:
-            return (self.root / key).read_bytes()
+            return patiently((self.root / key).read_bytes)
         except (FileNotFoundError, NotADirectoryError):
             return None
 
     def put(self, key: str, content: bytes, *, durably: bool = True) -> None:
         path = self.root / key
-        if not durably:
-            path.parent.mkdir(parents=True, exist_ok=True)
-        draft = self._draft(path, content, 0o666, durably=durably)
+        draft = self._draft(path, content, durably=durably)
         try:
-            draft.replace(path)
+            patiently(lambda: draft.replace(path))
         finally:
             draft.unlink(missing_ok=True)
         if durably:
             sync_folder(path.parent)
 
-    def put_if_absent(self, key: str, content: bytes, *, secret: bool = False) -> bytes:
+    def put_if_absent(self, key: str, content: bytes) -> bytes:
         path = self.root / key
         if not path.exists():
-            draft = self._draft(path, content, 0o600 if secret else 0o666)
+            claim_folder(self.root)
+            draft = self._draft(path, content)
             try:
                 os.link(draft, path)
             except OSError:
@@ -67,7 +67,7 @@ class Folder:
         return path.read_bytes()
 
     def delete(self, key: str) -> None:
-        (self.root / key).unlink(missing_ok=True)
+        patiently(lambda: (self.root / key).unlink(missing_ok=True))
         with contextlib.suppress(OSError):
             for parent in Path(key).parents[:-2]:
                 (self.root / parent).rmdir()
@@ -99,44 +99,16 @@ class Folder:
         except FileNotFoundError:
             return []
 
-    def _draft(self, path: Path, content: bytes, mode: int, *, durably: bool = True) -> Path:
+    def _draft(self, path: Path, content: bytes, *, durably: bool = True) -> Path:
         make_folder(path.parent)
         draft = self.root / f".{secrets.token_hex(8)}.draft"
         try:
-            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            with open(draft, "xb", opener=private) as file:
                 file.write(content)
                 file.flush()
                 if durably:
                     sync_file(file.fileno())
-        except OSError:
+        except BaseException:
             draft.unlink(missing_ok=True)
             raise
         return draft
-
-
-def make_folder(path: Path) -> None:
-    """A file is only as durable as the folders above it."""
-    if not path.is_dir():
-        make_folder(path.absolute().parent)
-        path.mkdir(exist_ok=True)
-        sync_folder(path.absolute().parent)
-
-
-def sync_file(descriptor: int) -> None:
-    if sys.platform == "darwin":
-        import fcntl
-
-        # There, fsync leaves the data in the drive's cache. Network volumes offer nothing better.
-        with contextlib.suppress(OSError):
-            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
-            return
-    os.fsync(descriptor)
-
-
-def sync_folder(path: Path) -> None:
-    if sys.platform != "win32":
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

@@ -47,7 +47,7 @@ class Bucket:
         with _failures():
             self._store.put(key, content, use_multipart=False)
 
-    def put_if_absent(self, key: str, content: bytes, *, secret: bool = False) -> bytes:
+    def put_if_absent(self, key: str, content: bytes) -> bytes:
         if (present := self.get(key)) is not None:
             return present
         with _failures(), contextlib.suppress(AlreadyExistsError, PreconditionError):

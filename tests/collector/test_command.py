@@ -101,7 +101,23 @@ def test_redaction_comes_before_the_disk_and_repeats_and_flows_still_show(tmp_pa
     report = otel_eval.audit(tmp_path, suite=suite).to_json()
     assert sorted(checks_in(json.loads(report)["runs"][0])) == ["forbidden-flow", "redundant-call"]
     assert "example.org" not in str(list(otel_eval.load(tmp_path)))
-    assert (tmp_path / "redaction.key").stat().st_mode & 0o077 == 0
+
+
+@needs_signals
+def test_all_that_a_collector_and_its_follower_keep_is_private_whatever_the_umask(tmp_path):
+    store, log, suite = tmp_path / "store", tmp_path / "new" / "log", tmp_path / "suite.json"
+    suite.write_text("{}")
+    store.mkdir()
+    store.chmod(0o777)
+
+    def shared():
+        return [path for path in tmp_path.rglob("*") if path != suite and path.stat().st_mode & 0o077]
+
+    with collector_process(store, "--log", log, "--suite", suite, "--redact", "email", umask=0) as process:
+        assert send(process.http_url, encoded(trace())).status == 200
+        assert (shared(), bool(list(store.glob("follow/*-wal")))) == ([], True)
+        stop(process)
+    assert (shared(), bool(list(store.glob("index/*/*.outline")))) == ([], True)
 
 
 @needs_signals

@@ -1,16 +1,23 @@
 import errno
 import json
 import os
+import sys
 import threading
+import time
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 import otel_eval
+from otel_eval.collector.counters import Counters
+from otel_eval.collector.keeper import Keeper
 from otel_eval.store import log as log_module
-from otel_eval.store.layout import MARKER
+from otel_eval.store.layout import MARKER, open_store
 from otel_eval.store.records import header, read_records
-from tests.building import call, command, gaps_in, trace
+from tests.building import EPOCH, call, command, gaps_in, trace
 from tests.collecting import append, compact_all, contents, encoded, eventually, fill, ids_of, open_log, stored_ids
+
+needs_posix = pytest.mark.skipif(sys.platform == "win32", reason="Windows deletes no file that is open")
 
 BODIES = [b"first", b"the second", b"and the third"]
 SEGMENT = b"".join(header("traces", 7, body) + body for body in BODIES)
@@ -131,3 +138,39 @@ def test_a_damaged_parquet_file_is_reported_and_its_run_is_not_blamed(tmp_path):
         assert (file.name in damage.source, damage.trace_ids) == (True, trace_ids)
     suite = {"tasks": [{"id": "t", "expect": {"calls": ["a"]}}]}
     assert otel_eval.audit(tmp_path, suite=suite, task="t").verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("deleted", ["logs/main/*.log", "logs"])
+def test_a_deleted_segment_keeps_the_audits_of_its_time_from_passing(tmp_path, deleted):
+    suite = {"scope": {"deny": ["send"]}}
+    fill(tmp_path, trace(), trace(start=time.time() - EPOCH + 7300))
+    fill(tmp_path, trace(call("send")), compacted=False)
+    next(tmp_path.glob(deleted)).rename(tmp_path / "elsewhere")
+    fill(tmp_path, trace())
+    report = otel_eval.audit(tmp_path, suite=suite)
+    assert (report.verdict, ".log is missing" in report.to_json()) == ("inconclusive", True)
+    assert otel_eval.audit(tmp_path, suite=suite, since=datetime.now(UTC) + timedelta(hours=2)).verdict == "passed"
+    next(tmp_path.glob("pending/*")).unlink()
+    assert otel_eval.audit(tmp_path, suite=suite).verdict == "passed"
+
+
+def test_a_log_outside_the_store_tells_the_store_what_it_has_lost(tmp_path):
+    store, folder = tmp_path / "store", tmp_path / "log"
+    with open_log(store, folder) as log:
+        append(log, trace())
+    next(folder.glob("*.log")).unlink()
+    with open_log(store, folder) as log:
+        Keeper(open_store(store), log, Counters(), None).close()
+    assert otel_eval.audit(store).verdict == "inconclusive"
+    assert ".log is missing" in otel_eval.audit(store).to_json()
+
+
+@needs_posix
+def test_nothing_is_acknowledged_into_a_segment_that_was_deleted(tmp_path):
+    with open_log(tmp_path) as log:
+        append(log, trace())
+        next(tmp_path.glob("logs/main/*.log")).unlink()
+        with pytest.raises(FileNotFoundError):
+            append(log, trace())
+        append(log, spans := trace())
+    assert stored_ids(tmp_path) == ids_of(spans)

@@ -42,8 +42,8 @@ def mend(store):
             pass
 
 
-def hours_in(keys):
-    return sorted({key[len("spans/") :][:13] for key in keys if key.endswith(".parquet")})
+def hours_in(keys, suffix=".parquet"):
+    return sorted({"/".join(key.split("/")[-3:-1]) for key in keys if key.endswith(suffix)})
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +62,8 @@ def month(tmp_path_factory):
         linked,
         linking,
     ]
-    return fill(folder / "store", *batches), write(folder / "all.jsonl", *batches)
+    mend(fill(folder / "store", *batches))
+    return folder / "store", write(folder / "all.jsonl", *batches)
 
 
 def test_a_window_reads_only_its_own_files_and_those_of_runs_that_cross_into_it(month, opened):
@@ -93,7 +94,19 @@ def test_the_index_can_be_lost_and_rebuilt(month, tmp_path, opened):
     opened.clear()
     assert list(otel_eval.load(store, **window)) == expected
     assert hours_in(opened) == ["2026-01-04/10"]
-    assert sum(key.startswith("index/") for key in opened) == len(list(store.glob("spans/*")))
+    assert hours_in(opened, ".keys") == ["2026-01-04/10"]
+
+
+def test_a_window_looks_into_no_hour_of_the_index_that_it_does_not_need(month, tmp_path, opened):
+    store, window = shutil.copytree(month[0], tmp_path / "store"), {"since": moment(0), "until": moment(HOUR)}
+    opened.clear()
+    assert list(otel_eval.load(store, **window)) == list(otel_eval.load(month[1], **window))
+    assert hours_in(opened, ".keys") == hours_in(opened)
+    fill(store, trace(start=-20 * DAY + 700, attributes={"otel_eval.run.id": "resumed"}))
+    fill(store, late := trace(start=-19 * DAY + 700, attributes={"otel_eval.run.id": "new"}))
+    fill(store, trace(start=900, attributes={"otel_eval.run.id": "new"}))
+    assert len(list(otel_eval.load(store, **window))) == 4, "an outline that is out of date counts for nothing"
+    assert late[0]["traceId"] in {run.id for run in otel_eval.load(store, until=moment(0))}
 
 
 def test_a_run_is_whole_across_a_store_and_a_file(tmp_path):
@@ -122,7 +135,7 @@ def test_retention_deletes_old_files_and_never_shows_half_a_run(tmp_path):
     expire(open_store(tmp_path), DAY)
     assert [run.id for run in otel_eval.load(tmp_path)] == [kept[0]["traceId"]]
     assert len(list(tmp_path.glob("spans/*/*/*"))) == len(list(tmp_path.glob("index/*/*/*/*"))) == 2
-    assert {file.stem for file in tmp_path.glob("index/*/*.keys")} == set(open_store(tmp_path).days())
+    assert {file.stem for file in tmp_path.glob("index/*/*.outline")} == set(open_store(tmp_path).days())
     assert len(list(tmp_path.glob("journal/*"))) == 1
     fill(tmp_path, trace(start=now - 50 * DAY))
     assert len(list(otel_eval.load(tmp_path))) == 2, "what comes later is whole, however old"

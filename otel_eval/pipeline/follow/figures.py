@@ -22,7 +22,7 @@ def render_figures(state: State, lag_seconds: float) -> str:
         ("runs", "Runs by their latest verdict. A revision moves a run from one to another.", runs),
         ("runs_in_progress", "Runs that have not closed.", state.value("SELECT count(*) FROM runs WHERE open")),
         ("verdict_revisions_total", "Results that late spans or later turns changed.", figures["revisions"]),
-        ("follow_lag_seconds", "How far the follower is behind the store.", round(lag_seconds, 3)),
+        ("follow_lag_seconds", "How far the follower is behind the collectors.", round(lag_seconds, 3)),
         ("follow_damaged_parts_total", "Parts of the store that could not be read.", figures["damage"]),
         ("export_events_waiting", "Evaluation events not yet sent.", state.value("SELECT count(*) FROM outbox")),
         ("export_events_sent_total", "Evaluation events that the backend took.", figures["exported"]),

@@ -27,6 +27,7 @@ from otel_eval.reconstruct.traces import Trace
 from otel_eval.report.live_events import Event
 from otel_eval.sources.batch import Damage
 from otel_eval.sources.store_feed import read_new
+from otel_eval.sources.store_losses import lost_segments, silent_collectors
 from otel_eval.sources.store_rows import StoredBatch
 from otel_eval.store.layout import locate
 from otel_eval.store.locks import is_held
@@ -102,19 +103,34 @@ class Follower:
             forget_the_old(self._state, self._traces, now, self._settings.window_seconds, self._options.idle_seconds)
         if due or stopping():
             return False
-        self.read_through = now
+        self.read_through = moment.through
         return True
 
     def _moment(self, now: float) -> _Moment:
-        elsewhere = [
-            each.published_through / 1e9 for each in read_presences(self._store).values() if not each.is_silent
-        ]
-        return _Moment(min([now, *elsewhere]), bool(elsewhere) or any(map(is_held, self._store.log_folders())))
+        """As in any audit, runs wait for a collector that has gone silent: it may hold a part of them."""
+        presences = read_presences(self._store)
+        self._note_silence([*silent_collectors(self._store, presences, None)])
+        through = min([now, *(each.published_through / 1e9 for each in presences.values())])
+        return _Moment(through, bool(presences) or any(map(is_held, self._store.log_folders())))
+
+    def _note_silence(self, silent: list[Damage]) -> None:
+        """Unlike damage, it ends."""
+        before, now = self._state.note("silent") or [], [[each.source, each.cause] for each in silent]
+        if now != before:
+            with self._state.transaction():
+                self._state.set_note("silent", now)
+                self._state.count("changes")
+            for source, cause in (each for each in now if each not in before):
+                _logger.warning("%s: %s; later runs stay in progress", source, cause)
 
     def _read(self, stopping: Callable[[], bool]) -> None:
         # What came so long before `--since` is of no run that starts after it, nor needed to tell that one does not.
         since = self._plan.selection.since
         too_old = since.timestamp() - 2 * self._options.idle_seconds if since else 0
+        if lost := list(lost_segments(self._store, since)):
+            with self._state.transaction():
+                for damage in lost:
+                    self._skip(damage)
         feed = read_new(self._store, self._state.note("position"))
         while not stopping() and (news := next(feed, None)):
             commit_at, horizon = time.monotonic() + _SECONDS_BETWEEN_COMMITS, self._horizon()

@@ -46,7 +46,8 @@ def recent_report(state: State, settings: Settings, plan: Plan, since: float) ->
         counts = f"SELECT count(*), coalesce(sum({in_a_run}), 0) FROM traces WHERE held IN (0, 1) AND arrived >= ?"
         read, used = state.execute(counts, [since]).fetchone()
         damage = state.execute("SELECT source, cause FROM damage WHERE trace = '' AND arrived >= ?", [since])
-        return Intake(read, read - used, 0, [Loss(source, None, cause) for source, cause in damage])
+        losses = [Loss(source, None, cause) for source, cause in (*(state.note("silent") or ()), *damage)]
+        return Intake(read, read - used, 0, losses)
 
     judged = (stored_verdict(state, run_id) for run_id in ids)
     return assemble(judged, plan, intake, PassedOver(), replay)

@@ -18,6 +18,7 @@ from otel_eval.pipeline.follow.settings import Settings
 from otel_eval.pipeline.follow.state import State
 from otel_eval.report import live_events
 from otel_eval.report.otlp_export import Exporter
+from otel_eval.store.disk import claim_folder
 from otel_eval.store.layout import locate
 from otel_eval.store.locks import hold
 
@@ -41,7 +42,9 @@ def follow(settings: Settings, door: Door, on_ready: Callable[[int], None], stop
         follower = stack.enter_context(contextlib.closing(Follower(settings, plan, state, tell)))
         if follower.resume():
             _logger.info("the suite, the options or otel-eval changed, so the store is audited again from its start")
-        pages = Pages(settings, plan, lambda: time.time() - (follower.read_through or started))
+        pages = Pages(
+            settings, plan, lambda: time.time() - (started if follower.read_through is None else follower.read_through)
+        )
         stack.enter_context(serving(listener, door.token, pages))
         if exporter:
             stack.enter_context(_sending(settings, exporter))
@@ -97,7 +100,7 @@ def _own_state(settings: Settings) -> Iterator[State]:
     folder = settings.state_folder()
     with contextlib.ExitStack() as stack:
         try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            claim_folder(folder)
             stack.enter_context(hold(folder))
             state = stack.enter_context(contextlib.closing(State(folder)))
         except InputError:

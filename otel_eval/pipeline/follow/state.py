@@ -52,6 +52,9 @@ class State:
     """A connection, for one thread."""
 
     def __init__(self, folder: Path) -> None:
+        # SQLite gives its other files the mode of this one. Closing an existing one would drop the process's locks.
+        with contextlib.suppress(FileExistsError):
+            (folder / _FILE).touch(0o600, exist_ok=False)
         self._connection = sqlite3.connect(folder / _FILE, timeout=30, isolation_level=None)
         self.execute = self._connection.execute
         self.execute_many = self._connection.executemany

@@ -6,6 +6,7 @@ import json
 import random
 import time
 
+import msgspec
 import pytest
 
 import otel_eval
@@ -17,8 +18,9 @@ from otel_eval.pipeline.follow.state import State
 from otel_eval.report.live_events import VerdictEvent, ViolationEvent, WithdrawalEvent
 from otel_eval.report.report import replayed
 from otel_eval.store.layout import open_store
+from otel_eval.store.presence import Presence, presence_key
 from tests.building import ASK, CAPTURES, INVOICES, call, named, nanos, said, span, trace, without
-from tests.collecting import append, compact_all, open_log
+from tests.collecting import append, compact_all, fill, open_log
 from tests.reporting import LIST, RIGHT, SAVE, SEND, SUITE, id_of
 
 QUIET, IDLE, DAY = 601, 1801, 86_400
@@ -274,6 +276,33 @@ def test_damage_is_reported_and_keeps_the_window_from_passing(live):
     live.start().send(after=QUIET)
     assert live.figures()["follow_damaged_parts_total"] == 1
     assert live.report()["verdict"] == "inconclusive"
+    live.assert_as_offline()
+
+
+@pytest.mark.parametrize("compacted", [True, False])
+def test_a_file_that_is_lost_keeps_the_window_from_passing(live, compacted):
+    live.log.close()
+    fill(live.store, trace(LIST, SAVE, answer=RIGHT, start=DAY))
+    fill(live.store, trace(SEND), compacted=compacted)
+    min(live.store.rglob("*.parquet" if compacted else "*.log")).unlink()
+    live.start().send(after=QUIET)
+    live.send(after=QUIET)
+    assert (live.report()["verdict"], live.figures()["follow_damaged_parts_total"]) == ("inconclusive", 1)
+    live.assert_as_offline()
+
+
+def test_runs_wait_for_a_silent_collector_and_violations_do_not(live, caplog):
+    hour_ago = time.time_ns() - 3600 * 10**9
+    objects = open_store(live.store).objects
+    objects.put(presence_key("two"), msgspec.json.encode(Presence("box-2", "/log", hour_ago, hour_ago)))
+    assert live.start().send(trace(LIST, answer=RIGHT), after=IDLE) == []
+    assert "box-2 has gone silent" in live.report()["input"]["damage"][0]["cause"]
+    live.assert_as_offline()
+    assert violations(live.send(trace(SEND, start=60))) == ["forbidden-call"]
+    assert (caplog.text.count("gone silent"), live.follower.read_through) == (1, hour_ago / 1e9)
+    objects.delete(presence_key("two"))
+    assert len(verdicts(live.send(after=QUIET))) == 2
+    assert live.report()["input"]["damage"] == []
     live.assert_as_offline()
 
 
