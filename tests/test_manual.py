@@ -8,7 +8,7 @@ import pytest
 import typer.main
 import yaml
 
-from otel_eval.cli import app
+from otel_eval.cli.app import app
 from otel_eval.pipeline.plan import read_suite
 from otel_eval.suite.format import SuiteFile
 

@@ -1,53 +1,38 @@
 """The `otel-eval` command. Each command is a thin call of the Python API, imported late so that `--help` is quick."""
 
-import importlib
-import signal
 import sys
-from typing import Annotated
 
-import typer
-
-import otel_eval
+from otel_eval.cli.stopping import stopping_on_signals
+from otel_eval.cli.streams import prepare_streams, settle_standard_output
 from otel_eval.model.errors import InputError
-from otel_eval.report.terminal import plain
 
-_BAD_INPUT = 2
-
-app = typer.Typer(
-    help="Audit AI agents from their OpenTelemetry traces.",
-    epilog="Exit status: 0 passed, 1 failed, 2 bad usage or unreadable input, 3 inconclusive.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-
-for name in ("audit", "show", "collect", "run", "compare", "draft", "doctor", "calibrate", "checks", "demo"):
-    # What follows the first word of `run` is the agent's own command.
-    settings = {"allow_interspersed_args": name != "run"}
-    app.command(name, context_settings=settings)(getattr(importlib.import_module(f"{__name__}.{name}"), name))
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        typer.echo(f"otel-eval {otel_eval.__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
-    pass
+_NO_VERDICT = 2
 
 
 def main() -> None:
-    # Unwinding removes half-written reports, temporary files and workers.
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    prepare_streams()
     try:
-        app(prog_name="otel-eval")
-    except InputError as error:
-        typer.echo(f"error: {plain(str(error))}", err=True)
-        sys.exit(_BAD_INPUT)
+        with stopping_on_signals():
+            from otel_eval.cli.app import app
+
+            # On Windows it would expand globs and variables in every word, those of selectors and of the agent too.
+            app(prog_name="otel-eval", windows_expand_args=False)
+    except Exception as error:
+        # Python's own status would be 1, which says that the agent failed.
+        sys.stderr.write(_explained(error))
+        sys.exit(_NO_VERDICT)
+    finally:
+        settle_standard_output()
+
+
+def _explained(error: Exception) -> str:
+    import traceback
+
+    from otel_eval.report.terminal import plain
+
+    if isinstance(error, InputError | OSError):
+        return f"error: {plain(str(error))}\n"
+    if isinstance(error, MemoryError):
+        return "error: out of memory\n"
+    lines = "".join(traceback.format_exception(error)).splitlines()
+    return "".join(f"{plain(line)}\n" for line in (*lines, "error: this is a fault in otel-eval, not in your agent"))

@@ -4,12 +4,13 @@ from typing import Annotated
 
 import typer
 
-from otel_eval.cli.output import opened
+from otel_eval.cli.output import say
 
 
-def checks(name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Just this check.")] = None) -> None:
-    """Print the manual of the checks."""
+def checks(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Just this check, such as loop.")] = None,
+) -> None:
+    """Explain each check, and what to do about its findings."""
     from otel_eval.report.manual import manual
 
-    with opened(None) as out:
-        out.write(manual(name).encode())
+    say(manual(name).removesuffix("\n"))

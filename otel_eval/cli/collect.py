@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from otel_eval.cli.options import ExportOtlp
-from otel_eval.cli.serving import QuietPeriod, log_to_stderr, refuse_given, seconds_of
+from otel_eval.cli.delivery import EXPORT_HELP
+from otel_eval.cli.options import refuse_given, seconds_of
+from otel_eval.cli.serving import QuietPeriod, live_option, log_to_stderr
 from otel_eval.model.errors import InputError
 
 
@@ -15,9 +16,11 @@ def collect(
     store: Annotated[
         str, typer.Option(metavar="DIR", help="A folder, or s3://BUCKET/PREFIX. It is made if need be.")
     ] = "otel-eval-store",
-    host: Annotated[str, typer.Option(metavar="H", help="The address to listen on.")] = "127.0.0.1",
-    http_port: Annotated[int, typer.Option(metavar="PORT", min=0, max=65535, help="0 takes a free one.")] = 4318,
-    grpc_port: Annotated[int, typer.Option(metavar="PORT", min=0, max=65535, help="0 takes a free one.")] = 4317,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
+    http_port: Annotated[
+        int, typer.Option(metavar="PORT", min=0, max=65535, help="For OTLP/HTTP; 0 takes a free one.")
+    ] = 4318,
+    grpc_port: Annotated[int, typer.Option(metavar="PORT", min=0, max=65535, help="For OTLP/gRPC.")] = 4317,
     token: Annotated[
         str | None, typer.Option(metavar="TEXT", envvar="OTEL_EVAL_TOKEN", help="Require this bearer token.")
     ] = None,
@@ -26,7 +29,7 @@ def collect(
     ] = False,
     tls_cert: Annotated[Path | None, typer.Option(metavar="FILE", help="Serve TLS with this PEM certificate.")] = None,
     tls_key: Annotated[Path | None, typer.Option(metavar="FILE", help="The certificate's private key.")] = None,
-    retain: Annotated[str | None, typer.Option(metavar="AGE", help="Delete what is older, such as 30d.")] = None,
+    retain: Annotated[str | None, typer.Option(metavar="DURATION", help="Delete what is older, such as 30d.")] = None,
     redact: Annotated[
         list[str] | None,
         typer.Option(metavar="RULE", help="Hide email, card, api-key, key:NAME or regex:PATTERN. Repeatable."),
@@ -37,12 +40,15 @@ def collect(
     ] = None,
     suite: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Also follow the store with this suite, and serve its page at /."),
+        live_option(metavar="FILE", help="Also judge runs as they come: log violations, and serve a page at /."),
     ] = None,
     quiet_period: QuietPeriod = None,
-    export_otlp: ExportOtlp = None,
+    export_otlp: Annotated[str | None, live_option(metavar="URL", help=EXPORT_HELP)] = None,
 ) -> None:
-    """Receive traces and logs by OTLP, and keep them in a store that `audit` reads."""
+    """Receive traces by OTLP, and keep them in a store.
+
+    It runs until it is stopped. The other commands can read the store meanwhile.
+    """
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # it would repeat our own errors, less clearly
     from otel_eval.collector.ports import Address, Tls
     from otel_eval.collector.service import Settings, serve

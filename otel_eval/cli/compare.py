@@ -1,15 +1,18 @@
 """`otel-eval compare`."""
 
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from otel_eval.cli.delivery import delivering_comparison
-from otel_eval.cli.options import NoContent, Outputs, ReportFormatOption, RunBy, RunByOption, Since, Until, Where
+import otel_eval
+from otel_eval.cli.delivery import Reports, delivering_comparison
+from otel_eval.cli.options import Selection, SuiteFile, Versioning
 from otel_eval.cli.output import EXIT_STATUS
-from otel_eval.cli.policy_options import Digest, Holdout, Labels
+
+_one_source = partial(typer.Option, rich_help_panel="Both sides in one place")
 
 
 class FailOn(StrEnum):
@@ -18,37 +21,47 @@ class FailOn(StrEnum):
 
 
 def compare(
+    *,
     baseline: Annotated[
-        str, typer.Argument(metavar="BASELINE", help="Traces or a saved JSON report; or a value of --by; or a column.")
+        str, typer.Argument(metavar="BASELINE", help="The old version: its traces, or its saved JSON report.")
     ],
     candidate: Annotated[str, typer.Argument(metavar="CANDIDATE", help="The same, for the new version.")],
-    suite: Annotated[Path | None, typer.Option(metavar="FILE", help="Tasks and gates, in YAML or JSON.")] = None,
-    metric: Annotated[str, typer.Option(metavar="NAME", help="Decide on this score, such as weighted.")] = "pass_rate",
-    margin: Annotated[float, typer.Option(metavar="SHARE", help="The loss that `not_worse` rules out.")] = 0.05,
-    fail_on: Annotated[FailOn, typer.Option(help="`worse` lets an undecided comparison pass.")] = FailOn.undecided,
+    suite: SuiteFile = None,
+    metric: Annotated[
+        str, typer.Option(metavar="NAME", help="Decide on this score, such as goal_accuracy or weighted.")
+    ] = "pass_rate",
+    margin: Annotated[
+        float, typer.Option(metavar="SHARE", help="The largest drop that still counts as not worse.")
+    ] = 0.05,
+    fail_on: Annotated[
+        FailOn,
+        typer.Option(metavar="WHEN", help="`undecided`: too little evidence does not pass. `worse`: it does."),
+    ] = FailOn.undecided,
     source: Annotated[
-        list[str] | None, typer.Option("--from", metavar="SOURCE", help="Traces that hold both sides. Repeatable.")
+        list[str] | None, _one_source("--from", metavar="SOURCE", help="Traces of both versions. Repeatable.")
     ] = None,
-    by: Annotated[str | None, typer.Option(metavar="KEY", help="With --from: model, agent or any attribute.")] = None,
-    table: Annotated[Path | None, typer.Option(metavar="FILE", help="Recorded answers in CSV, TSV or xlsx.")] = None,
-    expected: Annotated[str | None, typer.Option(metavar="COLUMN", help="With --table: the right answers.")] = None,
-    since: Since = None,
-    until: Until = None,
-    where: Where = None,
-    run_by: RunByOption = RunBy.conversation,
-    holdout: Holdout = False,
-    label: Labels = None,
-    digest: Digest = None,
-    output_format: ReportFormatOption = None,
-    output: Outputs = None,
-    no_content: NoContent = False,
+    by: Annotated[
+        str | None,
+        _one_source(metavar="KEY", help="With --from: model, agent or any attribute. The sides are two of its values."),
+    ] = None,
+    table: Annotated[
+        Path | None,
+        _one_source(metavar="FILE", help="Recorded answers in CSV, TSV or xlsx. The sides are two of its columns."),
+    ] = None,
+    expected: Annotated[str | None, _one_source(metavar="COLUMN", help="With --table: the right answers.")] = None,
+    reports: Reports,
+    selection: Selection,
+    versioning: Versioning,
 ) -> None:
-    """Decide between two versions of an agent on the same tasks."""
-    from otel_eval.pipeline import comparing
+    """Decide whether a new version is better or worse.
 
+    Both versions must have run the same tasks.
+
+    Example: otel-eval compare old.json new-traces/ --suite suite.yaml
+    """
     inputs = [suite, *([table] if table else source or [baseline, candidate])]
-    with delivering_comparison(output_format, output, inputs, no_content) as deliver:
-        comparison = comparing.compare(
+    with delivering_comparison(reports, inputs) as deliver:
+        comparison = otel_eval.compare(
             baseline,
             candidate,
             suite=suite,
@@ -59,13 +72,8 @@ def compare(
             by=by,
             table=table,
             expected=expected,
-            since=since,
-            until=until,
-            where=where,
-            run_by=run_by.value,
-            holdout=holdout,
-            labels=label,
-            digest=digest,
+            **selection.keywords,
+            **versioning.keywords,
         )
         deliver(comparison)
     raise typer.Exit(EXIT_STATUS[comparison.verdict])

@@ -1,17 +1,16 @@
 """Hands a report over in every form that the command line asks for."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Annotated
 
-import typer
-
-from otel_eval.cli.options import ReportFormat
-from otel_eval.cli.output import opened, refuse_to_overwrite, terminal_for, warn_of_damage
+from otel_eval.cli.output import Inputs, file_named, opened, output_option, remark, terminal_for, warn_of_damage
 from otel_eval.model.errors import InputError
-from otel_eval.model.values import counted
-from otel_eval.report.terminal import plain
+from otel_eval.report.formats import format_names, format_of, write_audit, write_comparison
+from otel_eval.report.terminal import Terminal
 
 if TYPE_CHECKING:
     from otel_eval.report.comparison import Comparison
@@ -19,34 +18,62 @@ if TYPE_CHECKING:
     from otel_eval.report.report import Report
     from otel_eval.report.view import View
 
-_Write = Callable[[str, IO[bytes], Path | None], None]
+    ReportFormat = StrEnum
+else:
+    ReportFormat = StrEnum("ReportFormat", format_names())
+
+_Write = Callable[[str, IO[bytes], Terminal], None]
+
+EXPORT_HELP = "Also send verdicts and scores to this OTLP/HTTP endpoint."
+
+
+@dataclass(frozen=True)
+class Reports:
+    output: Annotated[
+        list[Path] | None,
+        output_option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Write here, in the format that the suffix names: .html, .json, .md, .xml (JUnit), .csv or .txt. "
+            "Repeatable; - is standard output.",
+        ),
+    ] = None
+    format: Annotated[
+        ReportFormat | None,
+        output_option("--format", metavar="FORMAT", help=f"{', '.join(format_names())}. The default is text."),
+    ] = None
+    no_content: Annotated[
+        bool, output_option("--no-content", help="Leave out messages, and tools' arguments and results.")
+    ] = False
+
+
+@dataclass(frozen=True)
+class AuditReports(Reports):
+    tables: Annotated[
+        Path | None, output_option(metavar="DIR", help="Also write runs, calls, findings and scores here, as Parquet.")
+    ] = None
+    export_otlp: Annotated[str | None, output_option(metavar="URL", help=EXPORT_HELP)] = None
 
 
 @contextlib.contextmanager
-def delivering(
-    output_format: ReportFormat | None,
-    outputs: Sequence[Path] | None,
-    inputs: Sequence[str | Path | None],
-    no_content: bool = False,
-    tables: Path | None = None,
-    export_otlp: str | None = None,
-) -> Iterator[Callable[["Report"], None]]:
+def delivering(reports: AuditReports, inputs: Inputs) -> Iterator[Callable[["Report"], None]]:
     """Do the work inside, and call what this yields with the report. A wrong option is refused before the work."""
-    from otel_eval.report.formats import write_audit
-    from otel_eval.report.tables import prepare_folder, write_tables
     from otel_eval.report.view import view_of
 
-    exporter = _exporter_for(export_otlp)
-    if tables:
-        prepare_folder(tables)
-    with _destinations(output_format, outputs, inputs) as write_each:
+    exporter = _exporter_for(reports.export_otlp)
+    if reports.tables:
+        from otel_eval.report.tables import prepare_folder, write_tables
+
+        prepare_folder(reports.tables)
+    with _destinations(reports, inputs) as write_each:
 
         def deliver(report: "Report") -> None:
-            audit = view_of(report, content=not no_content)
+            audit = view_of(report, content=not reports.no_content)
             warn_of_damage([str(loss) for loss in audit.head.input.damage])
-            write_each(lambda name, out, path: write_audit(audit, name, out, terminal_for(path)), report.verdict)
-            if tables:
-                write_tables(audit, tables)
+            write_each(lambda *how: write_audit(audit, *how), report.verdict)
+            if reports.tables:
+                write_tables(audit, reports.tables)
             if exporter:
                 _export(audit, exporter)
 
@@ -54,23 +81,15 @@ def delivering(
 
 
 @contextlib.contextmanager
-def delivering_comparison(
-    output_format: ReportFormat | None,
-    outputs: Sequence[Path] | None,
-    inputs: Sequence[str | Path | None],
-    no_content: bool = False,
-) -> Iterator[Callable[["Comparison"], None]]:
+def delivering_comparison(reports: Reports, inputs: Inputs) -> Iterator[Callable[["Comparison"], None]]:
     """As `delivering`."""
-    from otel_eval.report.formats import write_comparison
     from otel_eval.report.view import comparison_view_of
 
-    with _destinations(output_format, outputs, inputs) as write_each:
+    with _destinations(reports, inputs) as write_each:
 
         def deliver(comparison: "Comparison") -> None:
-            view = comparison_view_of(comparison, content=not no_content)
-            write_each(
-                lambda name, out, path: write_comparison(view, name, out, terminal_for(path)), comparison.verdict
-            )
+            view = comparison_view_of(comparison, content=not reports.no_content)
+            write_each(lambda *how: write_comparison(view, *how), comparison.verdict)
 
         yield deliver
 
@@ -84,39 +103,35 @@ def _exporter_for(url: str | None) -> "Exporter | None":
 
 
 def _export(audit: "View", exporter: "Exporter") -> None:
+    from otel_eval.model.values import counted
     from otel_eval.report.evaluation_events import events_of
     from otel_eval.report.progress import tracked
 
     results = tracked(audit.results(), "Exporting", audit.head.summary.runs)
     sent = exporter.export(event for result in results for event in events_of(result))
-    typer.echo(f"Exported {counted(sent, 'evaluation event')}.", err=True)
+    remark(f"Exported {counted(sent, 'evaluation event')}.")
 
 
 @contextlib.contextmanager
-def _destinations(
-    output_format: ReportFormat | None, outputs: Sequence[Path] | None, inputs: Sequence[str | Path | None]
-) -> Iterator[Callable[[_Write, str], None]]:
-    from otel_eval.report.formats import format_of
-
-    paths = [None if str(path) == "-" else path for path in outputs or ()] or [None]
+def _destinations(reports: Reports, inputs: Inputs) -> Iterator[Callable[[_Write, str], None]]:
+    paths, inputs = [file_named(path) for path in reports.output or ()] or [None], list(inputs)
     if len({path and path.resolve() for path in paths}) < len(paths):
         raise InputError("-o names one place twice")
-    if output_format and len(paths) > 1 and None not in paths:
+    if reports.format and len(paths) > 1 and None not in paths:
         raise InputError("with several -o, each file's suffix gives its format, and --format is only for `-o -`")
     with contextlib.ExitStack() as everything:
         files = []
         for path in paths:
-            refuse_to_overwrite(path, list(inputs))
+            name = (reports.format if path is None or len(paths) == 1 else None) or format_of(path)
             # Each has a stack of its own, so that one's failure cannot take back another that is complete.
             own = everything.enter_context(contextlib.ExitStack())
-            files.append((path, own, own.enter_context(opened(path))))
+            files.append((path, name, own, own.enter_context(opened(path, inputs, is_prose=name == "text"))))
 
         def write_each(write: _Write, verdict: str) -> None:
-            for path, own, out in files:
-                chosen = output_format if path is None or len(paths) == 1 else None
+            for path, name, own, out in files:
                 with own:
-                    write(chosen or format_of(path), out, path)
+                    write(name, out, terminal_for(path))
             if None not in paths:
-                typer.echo(f"{verdict.upper()}  Wrote {plain(', '.join(map(str, paths)))}", err=True)
+                remark(f"{verdict.upper()}  Wrote {', '.join(map(str, paths))}")
 
         yield write_each

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from otel_eval.cli.delivery import delivering
+from otel_eval.cli.delivery import AuditReports, delivering
+from otel_eval.cli.output import say
 from otel_eval.report.terminal import plain
 
 if TYPE_CHECKING:
@@ -27,16 +28,19 @@ def demo(
         "otel-eval-demo"
     ),
 ) -> None:
-    """Audit a scripted agent, offline, and leave its files to try the other commands on."""
+    """Take a tour, with a scripted agent and no network.
+
+    It runs and audits the agent, and leaves its files for you to try the other commands on.
+    """
     from otel_eval.report.report import contents
     from otel_eval.runner.demo import AGENT, PAGE, STORE, STORIES, SUITE, lay_out, play
 
     lay_out(folder)
-    _say(_INTRODUCTION)
+    say(_INTRODUCTION)
     report = play(folder)
     results = sorted(contents(report)[1], key=lambda result: result.trial or 0)
-    _say(*(f"  {story:<38}{_verdict(result)}" for story, result in zip(STORIES, results, strict=False)), "")
-    with delivering(None, [Path("-"), folder / PAGE], []) as deliver:
+    say(*(f"  {story:<38}{_verdict(result)}" for story, result in zip(STORIES, results, strict=False)), "")
+    with delivering(AuditReports([Path("-"), folder / PAGE]), []) as deliver:
         deliver(report)
     store, suite, agent = (str(folder / name) for name in (STORE, SUITE, AGENT))
     commands = (
@@ -45,8 +49,8 @@ def demo(
         ("run", "--suite", suite, "--trials", "2", "--", sys.executable, agent),
         ("checks", "verifier-tampering"),
     )
-    _say("", f"That audit is meant to fail. Open {plain(str(folder / PAGE))} in a browser, or try:", "")
-    _say(*(f"  {plain(_as_typed(*command))}" for command in commands))
+    say("", f"That audit is meant to fail. Open {plain(str(folder / PAGE))} in a browser, or try:", "")
+    say(*(f"  {plain(_as_typed(*command))}" for command in commands))
 
 
 def _verdict(result: "RunResult") -> str:
@@ -58,7 +62,3 @@ def _as_typed(*arguments: str) -> str:
     """After `make demo`, the virtual environment is not on PATH."""
     program = ["otel-eval"] if shutil.which("otel-eval") else [sys.executable, "-m", "otel_eval"]
     return (subprocess.list2cmdline if os.name == "nt" else shlex.join)([*program, *arguments])
-
-
-def _say(*lines: str) -> None:
-    typer.echo("\n".join(lines))

@@ -7,14 +7,24 @@ from typing import Annotated
 
 import typer
 
-from otel_eval.cli.options import RunBy, RunByOption, Since, Sources, Until, Where
-from otel_eval.cli.output import EXIT_STATUS, opened, refuse_to_overwrite
-from otel_eval.model.values import counted
-from otel_eval.report.terminal import plain
+from otel_eval.cli.options import Selection
+from otel_eval.cli.output import EXIT_STATUS, file_named, has_suffix, opened, remark
 
 
 def draft(
-    sources: Sources,
+    *,
+    sources: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="SOURCE...",
+            help="Traces of good runs, as for `audit`. Or references: an ADK eval set, tau-bench tasks, "
+            "or a table with the columns `input` and `expected`.",
+        ),
+    ],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Write here, with a schema for editors beside it."),
+    ] = None,
     redact: Annotated[
         list[str] | None,
         typer.Option(
@@ -22,38 +32,32 @@ def draft(
             help="Keep this out of the suite: email, card, api-key, key:NAME or regex:PATTERN. Repeatable.",
         ),
     ] = None,
-    since: Since = None,
-    until: Until = None,
-    where: Where = None,
-    run_by: RunByOption = RunBy.conversation,
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="Write here, with the schema for editors beside it."),
-    ] = None,
+    selection: Selection,
 ) -> None:
-    """Write a suite from good runs, or from another tool's references."""
+    """Write a first suite from good runs, for you to edit.
+
+    Example: otel-eval draft good-runs/ -o suite.yaml
+    """
+    from otel_eval.model.values import counted
     from otel_eval.pipeline.drafting import SCHEMA_FILE, draft_suite
     from otel_eval.report.schemas import schemas
 
-    refuse_to_overwrite(output, [*sources])
-    with opened(output) as out:
-        drafted = draft_suite(sources, redact or (), since=since, until=until, where=where, run_by=run_by.value)
+    output = file_named(output)
+    with opened(output, sources) as out:
+        drafted = draft_suite(sources, redact or (), **selection.keywords)
         if drafted is None:
-            typer.echo("No finished agent run found, so there is nothing to draft from.", err=True)
+            remark("No finished agent run found, so there is nothing to draft from.")
             raise typer.Exit(EXIT_STATUS["inconclusive"])
-        content = (drafted.json if output and output.suffix.lower() == ".json" else drafted.yaml).encode()
+        content = (drafted.json if has_suffix(output, ".json") else drafted.yaml).encode()
         kept = _keep_earlier(output, content) if output else None
         out.write(content)
     for warning in drafted.warnings:
-        typer.echo(f"warning: {plain(warning)}", err=True)
+        remark(f"warning: {warning}")
     if output and output.is_file() and not output.is_symlink():
         with opened(output.with_name(SCHEMA_FILE)) as out:
             out.write(json.dumps(schemas()["suite.schema.json"], indent=2).encode() + b"\n")
         earlier = f" The earlier file is now {kept}." if kept else ""
-        typer.echo(
-            plain(f"Wrote {counted(drafted.tasks, 'task')} to {output}, and {SCHEMA_FILE} beside it.{earlier}"),
-            err=True,
-        )
+        remark(f"Wrote {counted(drafted.tasks, 'task')} to {output}, and {SCHEMA_FILE} beside it.{earlier}")
 
 
 def _keep_earlier(output: Path, content: bytes) -> Path | None:
@@ -62,5 +66,6 @@ def _keep_earlier(output: Path, content: bytes) -> Path | None:
         return None
     names = (f"{output.name}.bak{number or ''}" for number in itertools.count())
     backup = next(path for path in map(output.with_name, names) if not path.exists() or path.read_bytes() == earlier)
-    backup.write_bytes(earlier)
+    with opened(backup) as out:
+        out.write(earlier)
     return backup

@@ -1,23 +1,17 @@
-"""The options that several commands share."""
+"""The options that several commands share. Where a group's fields are keywords of the Python API, it has `keywords`."""
 
+from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
-from otel_eval.report.formats import format_names
+from otel_eval.model.errors import InputError
 
-
-class Format(StrEnum):
-    text = "text"
-    json = "json"
-
-
-if TYPE_CHECKING:
-    ReportFormat = StrEnum
-else:
-    ReportFormat = StrEnum("ReportFormat", format_names())
+_selecting = partial(typer.Option, rich_help_panel="Which runs")
+_recording = partial(typer.Option, rich_help_panel="Versions")
 
 
 class RunBy(StrEnum):
@@ -26,39 +20,72 @@ class RunBy(StrEnum):
 
 
 Sources = Annotated[
-    list[str], typer.Argument(metavar="SOURCE...", help="Files, folders, globs, or - for standard input.")
+    list[str],
+    typer.Argument(
+        metavar="SOURCE...", help="Traces: a file, a folder, a glob, a store (also s3://...), or - for standard input."
+    ),
 ]
-Since = Annotated[
-    str | None,
-    typer.Option(metavar="TIME", help="Runs that start at or after this: ISO 8601 (UTC), or an age such as 2h."),
+SuiteFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Tasks, scope and gates, in YAML or JSON.")]
+ReadingSuite = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Apply this suite's `traces`, `fails_when` and `prices`.")
 ]
-Until = Annotated[str | None, typer.Option(metavar="TIME", help="Runs that start before this.")]
-Where = Annotated[
-    list[str] | None, typer.Option(metavar="KEY=VALUE", help="Runs that match, such as agent=support. Repeatable.")
+By = Annotated[
+    str | None, typer.Option(metavar="KEY", help="Group the figures by task, tag, model, agent or any attribute.")
 ]
-RunByOption = Annotated[RunBy, typer.Option(help="`trace` keeps the turns of a conversation apart.")]
-FormatOption = Annotated[
-    Format | None, typer.Option("--format", help="The default is text, or json if -o ends in .json.")
-]
-Output = Annotated[
-    Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here instead of standard output.")
-]
-ReportFormatOption = Annotated[
-    ReportFormat | None,
-    typer.Option("--format", metavar="FORMAT", help=f"{', '.join(ReportFormat)}. By default, after the suffix of -o."),
-]
-Outputs = Annotated[
-    list[Path] | None,
-    typer.Option("--output", "-o", metavar="FILE", help="Write here instead of standard output. Repeatable."),
-]
-NoContent = Annotated[bool, typer.Option("--no-content", help="Leave out messages, arguments and results.")]
-Tables = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="Also write runs, calls, findings and scores here, as Parquet.")
-]
-ExportOtlp = Annotated[
-    str | None, typer.Option(metavar="URL", help="Also send verdicts and scores to this OTLP/HTTP endpoint.")
+RunByOption = Annotated[
+    RunBy, _selecting(metavar="UNIT", help="What one run is: a whole `conversation`, or a single `trace`.")
 ]
 
 
-def is_json(chosen: Format | None, output: Path | None) -> bool:
-    return chosen is Format.json or (chosen is None and output is not None and output.suffix.lower() == ".json")
+@dataclass(frozen=True)
+class Selection:
+    since: Annotated[
+        str | None,
+        _selecting(
+            metavar="TIME", help="Runs that start at or after this: 2026-01-05T10:00 (UTC), or an age such as 2h."
+        ),
+    ] = None
+    until: Annotated[str | None, _selecting(metavar="TIME", help="Runs that start before this.")] = None
+    where: Annotated[
+        list[str] | None, _selecting(metavar="KEY=VALUE", help="Runs that match, such as agent=support. Repeatable.")
+    ] = None
+    run_by: RunByOption = RunBy.conversation
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        return {**vars(self), "run_by": self.run_by.value}
+
+
+@dataclass(frozen=True)
+class Versioning:
+    label: Annotated[
+        list[str] | None,
+        _recording(metavar="KEY=VALUE", help="Record this in the report, such as prompt=v7. Repeatable."),
+    ] = None
+    digest: Annotated[
+        str | None,
+        _recording("--digest", metavar="DIGEST", help="Refuse a changed suite; give the digest from a report."),
+    ] = None
+    holdout: Annotated[bool, _recording("--holdout", help="Include the tasks marked `holdout: true`.")] = False
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        return {"labels": self.label, "digest": self.digest, "holdout": self.holdout}
+
+
+def seconds_of(option: str, duration: str | None, *, needs_unit: bool = True) -> float | None:
+    from otel_eval.suite.format import parse_duration
+
+    if duration is None:
+        return None
+    seconds = parse_duration(duration) or (None if needs_unit else parse_duration(f"{duration}s"))
+    if not seconds:
+        raise InputError(f"{option} {duration}: expected a duration above zero, such as 30s, 5m, 12h or 30d")
+    return seconds
+
+
+def refuse_given(cause: str, **options: object) -> None:
+    """An option that would do nothing is an error, not a surprise."""
+    for name, value in options.items():
+        if value is not None:
+            raise InputError(f"--{name.replace('_', '-')} {cause}")

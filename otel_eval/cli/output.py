@@ -1,61 +1,137 @@
 """Where results go: standard output, or a file that appears whole or not at all."""
 
 import contextlib
+import errno
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Annotated, TypeVar
 
 import typer
 
-from otel_eval.model.errors import InputError
-from otel_eval.report.terminal import Terminal, plain
+from otel_eval.cli.streams import discard, in_console_encoding
+from otel_eval.model.errors import DamagedInputWarning, InputError
+from otel_eval.report.terminal import Terminal, encoded, plain
 from otel_eval.report.whole_file import whole_file
+
+Document = TypeVar("Document")
+Inputs = Iterable[str | Path | None]
 
 EXIT_STATUS = {"passed": 0, "failed": 1, "inconclusive": 3}
 _WIDEST = 120
 _MOST_WARNINGS = 5
+
+output_option = partial(typer.Option, rich_help_panel="Output")
+
+
+class Format(StrEnum):
+    text = "text"
+    json = "json"
+
+
+@dataclass(frozen=True)
+class TextOrJson:
+    output: Annotated[
+        Path | None, output_option("--output", "-o", metavar="FILE", help="Write here instead of standard output.")
+    ] = None
+    format: Annotated[
+        Format | None,
+        output_option("--format", metavar="FORMAT", help="text or json. The default is text, unless -o ends in .json."),
+    ] = None
+
+    @property
+    def is_json(self) -> bool:
+        return self.format is Format.json if self.format else has_suffix(self.output, ".json")
+
+    @property
+    def terminal(self) -> Terminal:
+        return terminal_for(file_named(self.output))
+
+    def opened(self, inputs: Inputs) -> contextlib.AbstractContextManager[IO[bytes]]:
+        return opened(file_named(self.output), inputs, is_prose=not self.is_json)
+
+    def rendered(self, document: Document, as_text: Callable[[Document, Terminal], str]) -> bytes:
+        import msgspec
+
+        if self.is_json:
+            return msgspec.json.format(msgspec.json.encode(document), indent=2) + b"\n"
+        return encoded(as_text(document, self.terminal))
+
+
+def file_named(output: Path | None) -> Path | None:
+    """None for standard output."""
+    return None if str(output) == "-" else output
+
+
+def has_suffix(path: Path | None, suffix: str) -> bool:
+    return path is not None and path.suffix.lower() == suffix
 
 
 def terminal_for(path: Path | None) -> Terminal:
     if path is not None:
         return Terminal()
     on_screen = sys.__stdout__ is not None and sys.__stdout__.isatty()
-    colour = on_screen and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    # The old console of Windows, which sets none of these, prints escape codes as they are.
+    knows_codes = os.name != "nt" or any(map(os.environ.get, ("WT_SESSION", "TERM", "TERM_PROGRAM")))
+    colour = on_screen and knows_codes and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     return Terminal(min(shutil.get_terminal_size((Terminal().width, 24)).columns, _WIDEST), colour)
 
 
 @contextlib.contextmanager
-def opened(path: Path | None) -> Iterator[IO[bytes]]:
-    """Open it before the work, to refuse a wrong path at once. A closed pipe loses output, not the exit status."""
-    if path is None:
-        try:
-            out = sys.stdout.buffer
-            # What a user's check prints must not end up in the report.
-            with contextlib.redirect_stdout(sys.stderr):
-                yield out
-            out.flush()
-        except BrokenPipeError:
-            # Python would complain again when it flushes at exit.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        except OSError as error:
-            raise InputError(f"cannot write to standard output: {error.strerror}") from None
-        return
+def opened(path: Path | None, inputs: Inputs = (), *, is_prose: bool = False) -> Iterator[IO[bytes]]:
+    """Open it before the work, to refuse a wrong path at once. A closed pipe loses output, not the exit status.
+
+    Write UTF-8. Prose on standard output is for a person, and is put into the console's encoding.
+    """
+    if path is not None and path.resolve() in {Path(each).resolve() for each in inputs if each}:
+        raise InputError(f"-o {path}: that is one of the inputs, and would be lost")
     try:
-        with whole_file(path) as file:
-            yield file
+        with _standard_output(is_prose) if path is None else whole_file(path) as out:
+            yield out
     except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
+        raise InputError(f"cannot write {path or 'to standard output'}: {error.strerror or error}") from None
 
 
-def refuse_to_overwrite(output: Path | None, inputs: list[str | Path | None]) -> None:
-    if output is not None and output.resolve() in {Path(each).resolve() for each in inputs if each}:
-        raise InputError(f"-o {output}: that is one of the inputs, and would be lost")
+@contextlib.contextmanager
+def _standard_output(is_prose: bool) -> Iterator[IO[bytes]]:
+    out = in_console_encoding(sys.stdout.buffer) if is_prose else sys.stdout.buffer
+    try:
+        # What a user's check prints must not end up in the report.
+        with contextlib.redirect_stdout(sys.stderr):
+            yield out
+        out.flush()
+    except OSError as error:
+        if error.errno != errno.EPIPE and (os.name, error.errno) != ("nt", errno.EINVAL):  # as Windows puts it
+            raise
+        discard(sys.stdout)
+
+
+def say(*lines: str) -> None:
+    """Prints prose on standard output."""
+    with opened(None, is_prose=True) as out:
+        out.write(encoded("".join(f"{line}\n" for line in lines)))
+
+
+def remark(line: str) -> None:
+    """Prints on standard error."""
+    print(plain(line), file=sys.stderr, flush=True)
 
 
 def warn_of_damage(messages: list[str]) -> None:
     more = [f"{len(messages) - _MOST_WARNINGS:,} more damaged parts"] * (len(messages) > _MOST_WARNINGS)
     for message in (*messages[:_MOST_WARNINGS], *more):
-        typer.echo(f"warning: {plain(message)}; skipped", err=True)
+        remark(f"warning: {message}; skipped")
+
+
+@contextlib.contextmanager
+def warning_of_damage() -> Iterator[None]:
+    """For work that gives its damage as Python's warnings."""
+    with warnings.catch_warnings(record=True, action="always", category=DamagedInputWarning) as caught:
+        yield
+    warn_of_damage([str(each.message) for each in caught or () if each.category is DamagedInputWarning])

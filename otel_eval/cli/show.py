@@ -1,36 +1,30 @@
 """`otel-eval show`."""
 
-import warnings
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import otel_eval
-from otel_eval.cli.options import FormatOption, Output, RunBy, RunByOption, Since, Sources, Until, Where, is_json
-from otel_eval.cli.output import EXIT_STATUS, opened, refuse_to_overwrite, terminal_for, warn_of_damage
-from otel_eval.model.errors import DamagedInputWarning
-from otel_eval.report.terminal import plain
+from otel_eval.cli.options import ReadingSuite, Selection, Sources
+from otel_eval.cli.output import EXIT_STATUS, TextOrJson, remark, warning_of_damage
+from otel_eval.report.terminal import encoded
 
 if TYPE_CHECKING:
     from otel_eval.model.run import Run
 
 
 def show(
+    *,
     sources: Sources,
     run: Annotated[
-        str | None, typer.Option(metavar="ID", help="Only this run: its id or one of its traces', or the start of one.")
+        str | None, typer.Option(metavar="ID", help="Only the run with this id or trace id. Its start is enough.")
     ] = None,
-    suite: Annotated[Path | None, typer.Option(metavar="FILE", help="Read the traces as this suite does.")] = None,
-    since: Since = None,
-    until: Until = None,
-    where: Where = None,
-    run_by: RunByOption = RunBy.conversation,
-    output_format: FormatOption = None,
-    output: Output = None,
+    suite: ReadingSuite = None,
+    form: TextOrJson,
+    selection: Selection,
 ) -> None:
-    """Print the reconstructed runs."""
+    """Print what the agent did in each run, call by call."""
     from otel_eval.report.json_output import write_runs
     from otel_eval.report.tree import render_run
 
@@ -43,20 +37,13 @@ def show(
                 shown += 1
                 yield each
 
-    refuse_to_overwrite(output, [*sources, suite])
-    with (
-        opened(output) as out,
-        warnings.catch_warnings(record=True, action="always", category=DamagedInputWarning) as caught,
-    ):
-        runs = chosen(otel_eval.load(*sources, suite=suite, since=since, until=until, where=where, run_by=run_by.value))
-        if is_json(output_format, output):
+    with warning_of_damage(), form.opened([*sources, suite]) as out:
+        runs = chosen(otel_eval.load(*sources, suite=suite, **selection.keywords))
+        if form.is_json:
             write_runs(runs, out)
         else:
             for each in runs:
-                out.write(
-                    ("\n" * (shown > 1) + render_run(each, terminal_for(output))).encode(errors="backslashreplace")
-                )
-    warn_of_damage([str(warning.message) for warning in caught or () if warning.category is DamagedInputWarning])
+                out.write(encoded("\n" * (shown > 1) + render_run(each, form.terminal)))
     if not shown:
-        typer.echo(f"No agent run found{f' with the id {plain(run)}' if run else ''}.", err=True)
+        remark(f"No agent run found{f' with the id {run}' if run else ''}.")
         raise typer.Exit(EXIT_STATUS["inconclusive"])

@@ -113,5 +113,7 @@ def test_the_python_report_has_polars_frames():
 
 
 def test_help_and_the_top_level_import_stay_light():
-    code = "import sys, otel_eval.cli; print({'polars', 'grpc', 'aiohttp', 'yaml', 'genai_prices'} & set(sys.modules))"
+    code = (
+        "import sys, otel_eval.cli.app; print({'polars', 'grpc', 'aiohttp', 'yaml', 'genai_prices'} & set(sys.modules))"
+    )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

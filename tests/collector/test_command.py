@@ -15,7 +15,7 @@ import pytest
 from typer.testing import CliRunner
 
 import otel_eval
-from otel_eval.cli import app
+from otel_eval.cli.app import app
 from tests.building import EPOCH, call, checks_in, command, trace
 from tests.collecting import (
     PROTOBUF,
@@ -145,7 +145,7 @@ def test_a_log_or_port_that_is_taken_is_refused(tmp_path):
     [
         (["--host", "0.0.0.0"], "--allow-unauthenticated"),
         (["--token", ""], "--token"),
-        (["--retain", "30"], "expected an age above zero"),
+        (["--retain", "30"], "expected a duration above zero"),
         (["--redact", "emails"], "expected email, card, api-key"),
         (["--tls-key", "key.pem"], "go together"),
         (["--store", "gs://bucket"], "a store is a folder, or s3://"),

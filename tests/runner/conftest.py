@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from otel_eval.cli import app
+from otel_eval.cli.app import app
 
 PLAIN_AGENT = [sys.executable, "-I", "-S", str(Path(__file__).with_name("plain_agent.py"))]
 

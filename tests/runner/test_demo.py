@@ -4,7 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 import otel_eval
-from otel_eval.cli import app
+from otel_eval.cli.app import app
 
 
 def test_the_demo_shows_each_story_and_its_next_commands_work(project):

@@ -1,0 +1,36 @@
+"""Ctrl-C and its kin unwind the command, which removes half-written reports, temporary files, workers and agents."""
+
+import contextlib
+import signal
+import sys
+import time
+from collections.abc import Iterator
+
+_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
+_TIDYING_SECONDS = 10
+
+
+@contextlib.contextmanager
+def stopping_on_signals() -> Iterator[None]:
+    """After a signal, the exit status is 128 plus its number, however the block ends."""
+    received: list[tuple[int, float]] = []
+    is_over = False
+
+    def stop(number: int, frame: object) -> None:
+        received.append((number, time.monotonic()))
+        if received[-1][1] - received[0][1] > _TIDYING_SECONDS:
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+        # People press Ctrl-C twice, and launchers pass it on. That must not cut the tidying short.
+        if not is_over and (len(received) == 1 or sys.exception() is None):
+            raise KeyboardInterrupt  # not SystemExit, which a user's check is forgiven
+
+    for number in _SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, stop)
+    try:
+        yield
+    finally:
+        is_over = True
+        if received:
+            sys.exit(128 + received[0][0])
