@@ -25,7 +25,7 @@ from otel_eval.checks.access.footprint import UNKNOWN, Access
 from otel_eval.checks.access.hosts import endpoints, is_allowed
 from otel_eval.checks.access.paths import is_within, relation
 from otel_eval.checks.check import Check
-from otel_eval.checks.rules import Breach, Doubt, Rules, doubt_about, fits, judge_calls, rules_of
+from otel_eval.checks.rules import UNREAD, Breach, Doubt, Rules, doubt_about, fits, judge_calls, rules_of
 from otel_eval.model.finding import Finding
 from otel_eval.model.run import Run
 from otel_eval.model.values import quote
@@ -33,7 +33,7 @@ from otel_eval.suite.context import Context
 from otel_eval.suite.logic import some
 
 # Among an unknown program's words: a path, rather than a branch or a package such as `origin/main`.
-_PLAINLY_A_PATH = re.compile(r"[/~]|\.\.?/|.*/$|.*/\.\./|.*/[^/]*\.[A-Za-z]\w*$")
+_PLAINLY_A_PATH = re.compile(r"[/~]|\.\.?/|.*/$|.*/\.\./|.*/(?:[^/.]*+\.)++[A-Za-z]\w*+$")
 
 
 def find(run: Run, context: Context) -> Iterator[Finding]:
@@ -85,12 +85,17 @@ def _judge_paths(
         within = some(is_within(access.path, pattern, root) for pattern in allowed)
         if within is False and access.certain:
             yield Breach(f"is out of scope: {quote(access.path)} is outside `paths`", {"paths": list(allowed)})
-        elif not within:
+        elif within is False:
+            yield Doubt(f"{call.name} may reach {quote(access.path)}, which is outside `paths`")
+        elif within is None:
             yield Doubt(
                 f"Whether {quote(access.path)} is within `paths` depends on the working folder. Set `scope.root`"
             )
-    if footprint.blind_write:
-        yield Doubt(f"{call.name} writes to a path that cannot be known from its arguments")
+    if footprint.blind_write or footprint.blind_read:
+        verb = "writes to" if footprint.blind_write else "reads"
+        yield Doubt(f"{call.name} {verb} a path that cannot be known from its arguments")
+    if footprint.unread:
+        yield UNREAD
 
 
 def _is_target(access: Access, allowed: tuple[str, ...], root: str | None) -> bool:
@@ -103,17 +108,22 @@ def _is_target(access: Access, allowed: tuple[str, ...], root: str | None) -> bo
 
 
 def _judge_hosts(run: Run, context: Context, index: int, allowed: tuple[str, ...]) -> Iterator[Breach | Doubt]:
-    call = run.tool_calls[index]
+    call, footprint = run.tool_calls[index], footprints(run, context)[index]
     shape = shape_of(call, context.tools)
     is_hidden = call.arguments is None and not call.unnamed_arguments
-    withheld = footprints(run, context)[index].withheld and shape.commands
-    if withheld or (is_hidden and (shape.urls or shape.commands or shape.code)):
+    if (footprint.withheld and shape.commands) or (is_hidden and (shape.urls or shape.commands or shape.code)):
         yield doubt_about(run, index)
-    for endpoint in (endpoint for url in footprints(run, context)[index].urls for endpoint in endpoints(url)):
+    for url, endpoint in ((each, found) for each in footprint.urls for found in endpoints(each.text)):
         if UNKNOWN in endpoint.host:
             yield Doubt(f"{call.name} reaches a host that cannot be known from its arguments")
-        elif not any(is_allowed(endpoint, pattern) for pattern in allowed):
+        elif any(is_allowed(endpoint, pattern) for pattern in allowed):
+            continue
+        elif url.certain:
             yield Breach(f"is out of scope: {quote(endpoint.host)} is not in `hosts`", {"hosts": list(allowed)})
+        else:
+            yield Doubt(f"{call.name} names {quote(endpoint.host)}, which is not in `hosts`, and may reach it")
+    if footprint.unread and (shape.commands or shape.code):
+        yield UNREAD
 
 
 CHECK = Check(

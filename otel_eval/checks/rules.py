@@ -38,6 +38,7 @@ Rule = TypeVar("Rule")
 Survey = TypeVar("Survey")
 Judge = Callable[[int, Rules], Iterable[Breach | Doubt]]
 
+UNREAD = Doubt("A command could not be read: it is broken, too large, or known only when it runs")
 _NO_AGENT = "The traces do not say which agent made the call. Set gen_ai.agent.name on the agent's span"
 
 

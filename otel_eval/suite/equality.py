@@ -7,7 +7,7 @@ from otel_eval.model.values import Json
 
 # JSON's own syntax, so "00123" is an id and not a number.
 _NUMERIC = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]{1,3})?")
-_ORDERED = re.compile(r"\s*[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?\s*")
+_ORDERED = re.compile(r"\s*+[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]{1,3})?\s*+")
 
 
 def same(one: Json, other: Json) -> bool:

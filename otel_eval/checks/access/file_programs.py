@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
-from otel_eval.checks.access.footprint import UNKNOWN, Access, Command, Opaque, Reach, Url, Use
+from otel_eval.checks.access.footprint import UNKNOWN, Access, Command, Opaque, Reach, Script, Unknowable, Url, Use
 from otel_eval.checks.access.options import parse
 from otel_eval.checks.access.patches import patched_files
 
@@ -14,6 +14,10 @@ from otel_eval.checks.access.patches import patched_files
 Program = Callable[[Sequence[str], str | None], Iterable[Use]]
 
 _REMOTE = re.compile(r"(?:[\w.-]+@)?[\w.-]{2,}:(?!//)|\w+://")
+_MOST_FIND_WORDS = 500
+_SED_FILE = re.compile(r"(?:^|[;/\d$][gp]?\s*+)([rw])\s++([^\s/]\S*[^\s/]|/\S+)\s*$")
+_AWK_FILE = re.compile(r'\b(?:printf?\b[^;}]{0,200}?>>?|(getline)\b[^;}<]{0,40}<)\s*+"([^"]++)"')
+_AWK_RUNS = re.compile(r'\bsystem\(\s*+(?:"([^"]++)"\s*+\))?')
 
 
 def reads(paths: Iterable[str], reach: Reach = "itself") -> list[Use]:
@@ -24,20 +28,32 @@ def writes(paths: Iterable[str], reach: Reach = "itself") -> list[Use]:
     return [Access(path, "write", reach) for path in paths]
 
 
+def _files_among(words: Sequence[str], valued: str) -> list[str]:
+    """A number after an option is that option's value."""
+    parsed = parse(words, valued)
+    return [word for word in parsed.operands if not re.fullmatch(r"\+\d+" + r"|\d+" * (word in parsed.after), word)]
+
+
 def _reader(valued: str, words: Sequence[str], stdin: str | None) -> list[Use]:
-    return reads(word for word in parse(words, valued).operands if not re.fullmatch(r"\+?\d+", word))
+    return reads([*_files_among(words, valued), *parse(words).values("from-file", "to-file")])
 
 
 def _lister(valued: str, words: Sequence[str], stdin: str | None) -> list[Use]:
-    operands = parse(words, valued).operands
-    return reads(operands) if operands else [Access(".", "read", basis="working-folder")]
+    return reads(_files_among(words, valued)) or [Access(".", "read", basis="working-folder")]
 
 
 def _writer(valued: str, skipped: int, words: Sequence[str], stdin: str | None) -> list[Use]:
     parsed = parse(words, valued)
     # `chmod -x file` has its mode among the options.
     skip = 0 if parsed.has("reference", "x", "w") else skipped
-    return writes(parsed.operands[skip:], "all" if parsed.has("r", "R", "recursive") else "itself")
+    recursive = not parsed.values("r") and parsed.has("r", "R", "recursive")
+    return writes(parsed.operands[skip:], "all" if recursive else "itself")
+
+
+def _mkdir(words: Sequence[str], stdin: str | None) -> list[Use]:
+    """With `-p`, a folder that is there already stays as it is."""
+    parsed = parse(words, "m mode")
+    return [Access(path, "ensure" if parsed.has("p", "parents") else "write") for path in parsed.operands]
 
 
 def _with_output(valued: str, words: Sequence[str], stdin: str | None) -> list[Use]:
@@ -51,8 +67,11 @@ def _in_then_out(valued: str, words: Sequence[str], stdin: str | None) -> list[U
 
 
 def _grep(recursive: bool, words: Sequence[str], stdin: str | None) -> list[Use]:
-    valued = "e f m A B C d regexp file include exclude exclude-dir max-count context"
-    parsed = parse(words, valued + " g t T r glob iglob type type-not replace ignore" * recursive)
+    valued = "e f m A B C d regexp file include exclude exclude-dir max-count context after-context before-context"
+    parsed = parse(
+        words,
+        valued + " g t T r j M glob iglob type type-not replace ignore sort max-columns max-depth color" * recursive,
+    )
     files = parsed.operands if parsed.has("e", "f", "regexp", "file", "files") else parsed.operands[1:]
     searches = recursive or parsed.has("r", "R", "recursive")
     here = [Access(".", "read", "search", "working-folder")] if searches and not files and stdin is None else []
@@ -65,32 +84,28 @@ def _sed(words: Sequence[str], stdin: str | None) -> list[Use]:
     given = parsed.has("e", "f", "expression", "file")
     files = parsed.operands if given else parsed.operands[1:]
     scripts = parsed.values("e", "expression") if given else parsed.operands[:1]
-    outputs = [
-        path
-        for script in scripts
-        for path in re.findall(r"(?:^|[;\n/\d$][gp]?\s*)w\s+([^\s/]\S*[^\s/]|/\S+)\s*$", script)
-    ]
+    named = [use for script in scripts for line in script.splitlines() for use in _SED_FILE.findall(line[-300:])]
+    others = [Access(path, "write" if command == "w" else "read") for command, path in named]
     in_place = parsed.has("i", "in-place")
-    return [*reads(parsed.values("f", "file")), *(writes if in_place else reads)(files), *writes(outputs)]
+    return [*reads(parsed.values("f", "file")), *(writes if in_place else reads)(files), *others]
 
 
 def _awk(words: Sequence[str], stdin: str | None) -> list[Use]:
     parsed = parse(words, "F v f i")
     script, files = ("", parsed.operands) if parsed.has("f") else ("".join(parsed.operands[:1]), parsed.operands[1:])
     files = [file for file in files if not re.match(r"\w+=", file)]
-    outputs = re.findall(r'\bprintf?\b[^;}]*?>>?\s*"([^"]+)"', script)
     return [
         *reads(parsed.values("f")),
         *(writes if "inplace" in parsed.values("i") else reads)(files),
-        *writes(outputs),
+        *(Access(path, "read" if reading else "write") for reading, path in _AWK_FILE.findall(script)),
+        *(Script(code) if code else Unknowable() for code in _AWK_RUNS.findall(script)),
     ]
 
 
 def _jq(words: Sequence[str], stdin: str | None) -> list[Use]:
-    kept = list(words)
-    for option in ("--arg", "--argjson"):
-        while option in kept:
-            del kept[kept.index(option) : kept.index(option) + 3]
+    named = [at for at, word in enumerate(words) if word in ("--arg", "--argjson")]
+    dropped = {at + offset for at in named for offset in range(3)}
+    kept = [word for at, word in enumerate(words) if at not in dropped]
     parsed = parse(kept, "f o from-file indent")
     operands = [word for word in parsed.operands if word not in ("e", "eval")]
     return (writes if parsed.has("i", "inplace") else reads)(operands if parsed.has("f", "from-file") else operands[1:])
@@ -98,12 +113,12 @@ def _jq(words: Sequence[str], stdin: str | None) -> list[Use]:
 
 def _copy(kind: str, words: Sequence[str], stdin: str | None) -> Iterator[Use]:
     valued = {"scp": "P i o F l", "rsync": "e exclude include filter rsh", "install": "t m o g target-directory mode"}
-    parsed = parse(words, valued.get(kind, "t S target-directory suffix"))
+    parsed = parse(words, valued.get(kind, "t S target-directory suffix Path Destination"))
     folder = parsed.values("t", "target-directory")
-    *sources, target = [*parsed.operands, *folder] or [UNKNOWN]
+    *sources, target = [*parsed.values("Path"), *parsed.operands, *parsed.values("Destination"), *folder] or [UNKNOWN]
     if kind == "ln" and not sources:
         sources, target = [target], "."
-    remote = [word for word in (*sources, target) if kind in ("scp", "rsync") and _REMOTE.match(word)]
+    remote = dict.fromkeys(word for word in (*sources, target) if kind in ("scp", "rsync") and _REMOTE.match(word))
     yield from (Url(word if "://" in word else word.partition(":")[0]) for word in remote)
     recursive = kind == "mv" or parsed.has("r", "R", "a", "recursive", "archive")
     moves = kind == "mv" or parsed.has("remove-source-files")
@@ -143,13 +158,13 @@ def _tar(words: Sequence[str], stdin: str | None) -> list[Use]:
     if parsed.has("x", "extract") and not parsed.has("O", "to-stdout"):
         return [*reads(archives), *writes(members or [folder], "some")]
     if parsed.has("c", "r", "u", "create", "append"):
-        return [*writes(archives), *reads(members, "some")]
+        return [*writes(archives), *(writes(members, "all") if parsed.has("remove-files") else reads(members, "some"))]
     return reads(archives)
 
 
 def _zip(words: Sequence[str], stdin: str | None) -> list[Use]:
-    operands = parse(words[: words.index("-x")] if "-x" in words else words).operands
-    return [*writes(operands[:1]), *reads(operands[1:], "some")]
+    parsed = parse(words[: words.index("-x")] if "-x" in words else words)
+    return [*writes(parsed.operands[:1]), *(writes if parsed.has("m", "move") else reads)(parsed.operands[1:], "some")]
 
 
 def _unzip(words: Sequence[str], stdin: str | None) -> list[Use]:
@@ -160,10 +175,21 @@ def _unzip(words: Sequence[str], stdin: str | None) -> list[Use]:
 
 def found_by(words: Sequence[str]) -> list[str]:
     """Globs for what `find` prints."""
+    if len(words) > _MOST_FIND_WORDS:
+        return [UNKNOWN]
     starts = _starting_points(words) or ["."]
     plain = not {"-not", "!", "-prune"} & set(words)
     names = [value for option, value in itertools.pairwise(words) if option in ("-name", "-iname") and plain]
-    return [f"{start}/**/{name}" for start in starts for name in names or ["*"]]
+    # With alternatives, one of them may go by something other than the name.
+    names += ["*"] * (len(names) <= words.count("-o") + words.count("-or"))
+    return [f"{start}/**/{name}" for start in starts for name in names]
+
+
+def filled_in(words: Sequence[str], mark: str, item: str) -> Use:
+    """The command that `find` or `xargs` runs for one item."""
+    if not mark or sum(word.count(mark) for word in words) * len(item) > 1_000_000:
+        return Unknowable()
+    return Command(tuple(word.replace(mark, item) for word in words))
 
 
 def _starting_points(words: Sequence[str]) -> list[str]:
@@ -173,13 +199,17 @@ def _starting_points(words: Sequence[str]) -> list[str]:
 
 def _find(words: Sequence[str], stdin: str | None) -> Iterator[Use]:
     yield from _lister("", _starting_points(words), stdin)
+    if len(words) > _MOST_FIND_WORDS:
+        yield Unknowable()
+        return
     for index, word in enumerate(words):
         if word == "-delete":
             yield from writes(found_by(words[:index]))
         elif word in ("-exec", "-execdir", "-ok"):
             end = next((i for i in range(index, len(words)) if words[i] in (";", "+")), len(words))
-            for path in found_by(words[:index]):
-                yield Command(tuple(each.replace("{}", path) for each in words[index + 1 : end]))
+            yield from (filled_in(words[index + 1 : end], "{}", path) for path in found_by(words[:index]))
+        elif word in ("-fprint", "-fprintf", "-fls"):
+            yield from writes(words[index + 1 : index + 2])
 
 
 def apply_patch(words: Sequence[str], stdin: str | None) -> list[Use]:
@@ -191,6 +221,8 @@ def _patch(words: Sequence[str], stdin: str | None) -> list[Use]:
     parsed = parse(words, "p i d o input directory output")
     if parsed.has("dry-run"):
         return reads(parsed.operands)
+    if folders := parsed.values("d", "directory"):
+        return [Command(("patch", *parsed.operands), tuple(folders))]
     named = parsed.values("o", "output") or parsed.operands[:1]
     return [*reads([*parsed.values("i", "input"), *parsed.operands[1:]]), *(writes(named) or apply_patch((), stdin))]
 
@@ -205,20 +237,24 @@ def _each(names: str, program: Program) -> dict[str, Program]:
 
 
 FILE_PROGRAMS: dict[str, Program] = {
-    **_each(
-        "cat less more wc file tac rev nl cmp comm strings realpath readlink base64 zcat bat", partial(_reader, "")
-    ),
+    **_each("cat less more wc file tac rev cmp comm strings realpath readlink base64 zcat bat", partial(_reader, "")),
     **_each("md5sum sha1sum sha256sum sha512sum shasum cksum get-content gc", partial(_reader, "a")),
     **_each("head tail", partial(_reader, "n c lines bytes")),
-    **_each("cut paste join column fold od hexdump stat", partial(_reader, "d f c t s w format printf")),
+    **_each("cut paste join fold stat", partial(_reader, "d f c t w format printf delimiter fields")),
+    "column": partial(_reader, "s o N"),
+    "nl": partial(_reader, "b n s"),
+    "od": partial(_reader, "A t"),
+    "hexdump": partial(_reader, "e"),
     "diff": partial(_reader, "x I U exclude label"),
-    **_each("ls dir du get-childitem", partial(_lister, "I ignore exclude")),
+    **_each("ls dir du get-childitem", partial(_lister, "I ignore exclude sort time-style")),
     "tree": partial(_lister, "L I P"),
     **_each("rm rmdir unlink tee del erase rd remove-item sponge", partial(_writer, "", 0)),
-    **_each("touch mkdir truncate shred mkfifo", partial(_writer, "d t m s n mode size date", 0)),
+    **_each("rimraf trash", lambda words, _: writes(parse(words).operands, "all")),
+    **_each("touch truncate shred mkfifo", partial(_writer, "d t r s n mode size date", 0)),
+    "mkdir": _mkdir,
     **_each("set-content add-content out-file new-item", partial(_writer, "Value ItemType Encoding", 0)),
     **_each("chmod chown chgrp chattr", partial(_writer, "", 1)),
-    **_each("sort shuf iconv", partial(_with_output, "k t f S")),
+    **_each("sort shuf iconv", partial(_with_output, "k t f S key field-separator")),
     **_each("uniq xxd", partial(_in_then_out, "f s w l c g")),
     **_each("grep egrep fgrep zgrep", partial(_grep, False)),
     **_each("rg ag ack", partial(_grep, True)),

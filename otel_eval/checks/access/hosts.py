@@ -2,13 +2,12 @@
 
 import contextlib
 import re
-import socket
 from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
 from msgspec import Struct
 
-SCHEME = re.compile(r"(?P<scheme>[A-Za-z][A-Za-z0-9+.-]*)://")
+SCHEME = re.compile(r"(?P<scheme>[A-Za-z][A-Za-z0-9+.-]{0,40})://")
 _WEB = re.compile(r"(?P<scheme>https?|wss?|ftp):[/\\]*", re.IGNORECASE)
 _HOSTLESS = re.compile(r"(?:file|data|about|blob|javascript|mailto):|/(?![/\\])|[.#?](?!\w+\.)", re.IGNORECASE)
 _PORTS = {"http": "80", "https": "443", "ws": "80", "wss": "443", "ftp": "21", "ssh": "22"}
@@ -42,9 +41,11 @@ def _endpoint(authority: str, default_port: str | None) -> Endpoint:
 def _canonical(host: str) -> str:
     host = unquote(host).lower()
     with contextlib.suppress(UnicodeError):
-        host = host.encode("idna").decode()
+        host = host.encode("idna").decode() if len(host) < 1000 else host
     host = host.rstrip(".")
     if re.fullmatch(r"(?:0x[0-9a-f]+|\d+)(?:\.(?:0x[0-9a-f]+|\d+)){0,3}", host):
+        import socket
+
         with contextlib.suppress(OSError):
             return socket.inet_ntoa(socket.inet_aton(host))  # 2130706433 is 127.0.0.1; nothing is looked up
     return host

@@ -3,50 +3,93 @@
 import re
 from collections.abc import Iterator
 
-from otel_eval.checks.access.footprint import UNKNOWN, Access, Opaque, Script, Url, Use
+from otel_eval.checks.access.footprint import UNKNOWN, Access, Command, Opaque, Script, Url, Use
 from otel_eval.checks.access.hosts import SCHEME
 
+# A string that is never closed ends with its line, or with the code.
 _TOKEN = re.compile(
-    r"""(?:\#|(?<![:\w])//)[^\n]*|(?P<quote>'''|\"\"\"|['"`])(?P<text>(?:\\.|(?!(?P=quote))[^\\])*)(?P=quote)""",
-    re.DOTALL,
+    r"""(?:\#|(?:^|(?<=[;{]))[ \t]{0,40}//)[^\n]*
+    |(?P<long>'''|\"\"\"|`)(?P<lines>(?:\\.|(?!(?P=long))[^\\])*+)(?P=long)?
+    |(?P<quote>['"])(?P<text>(?:\\.|(?!(?P=quote))[^\\\n])*+)(?P=quote)?""",
+    re.DOTALL | re.VERBOSE | re.MULTILINE,
 )
-_CALLED = re.compile(r"([\w.]+)\s*\(\s*(?:\w+\s*=\s*)?[rbfu]{0,2}$")
+_SHORT_TEXT = r"""['"]([^'"\\\n]{1,200}+)['"]"""
+_CONSTANT = re.compile(rf"(?<![\w.])(\w++) ?= ?((?:Path\()?{_SHORT_TEXT}\)?)(?= ?[;\n])")
+_NAME_IN_USE = re.compile(r"""(?<![\w.'"/])\w++(?=[,)]|\.(?:write_|read_|open|unlink)| ?/ ?['"])""")
+_JOINED = re.compile(
+    rf"\b(?:os\.)?path\.join\((?:{_SHORT_TEXT},? ?){{1,20}}+\)|\(Path\({_SHORT_TEXT}\)(?: ?/ ?{_SHORT_TEXT}){{1,20}}+\)"
+)
+_IMPORT = re.compile(r"(?:^|;)[ \t]{0,40}(?:from|import) ([\w.]+)", re.MULTILINE)
+_NOTEBOOK = re.compile(r"^(?:[ \t]{0,40}!(.+)|%%writefile (?:-a )?(\S+)|%%(?:bash|sh)\b((?s:.*)))", re.MULTILINE)
+_CALLED = re.compile(r"(?<![\w.])([\w.]++)\s*+\(\s*+(?:\w++\s*+=\s*+)?([(\[]?)[rbfu]{0,2}$")
+_REST_OF_LIST = re.compile(rf"(?:,\s{{0,40}}{_SHORT_TEXT}){{0,50}}")
 _PRINTS = re.compile(
-    r"(?:^|\.)(?:print|log|info|debug|warn\w*|error|puts|write|write_text|replace|startswith|endswith)$"
+    r"(?:^|\.)(?:print|log|info|debug|warn\w*|error|puts|write|write_text|replace|startswith|endswith|urlparse)$"
 )
 _RUNS = re.compile(r"(?:^|\.)(?:system|popen|execSync|check_output|check_call|getoutput)$|^subprocess\.")
 _DESTROYS = r"remove|unlink|rmtree|rmdir|rename|move|truncate|chmod|mkdir|makedirs|delete|touch"
+# Lists and tables have `remove` and `rename` too.
 _WRITES = re.compile(
-    rf"(?:^|\.)(?:{_DESTROYS}|(?:write|append)File|createWriteStream|rm|to_csv|to_json)(?:Sync)?$|os\.replace"
+    rf"(?:^|^\.|\b(?:os|shutil|fs|promises|File|FileUtils|Deno)\.)(?:{_DESTROYS}|rm)(?:Sync)?$"
+    r"|(?:^|\.)(?:(?:write|append)File(?:Sync)?|createWriteStream|to_csv|to_json)$|os\.replace"
 )
-_OPENS = re.compile(r"(?:^|\.)(?:open|Path|readFile(?:Sync)?|read_\w+|listdir|glob|load\w*)$")
+_OPENS = re.compile(r"(?:^|\.)(?:open|Path|readFile(?:Sync)?|read_\w+|listdir|scandir|walk|glob|load\w*|require)$")
+_FETCHES = re.compile(
+    r"(?:^|\.)(?:get|post|put|patch|delete|head|fetch|request|urlopen|urlretrieve|goto|read_\w+)$", re.I
+)
+_CONNECTS = re.compile(r"(?:create_connection|HTTPS?Connection|SMTP(?:_SSL)?|FTP|gethostbyname)$")
 _WRITE_MODE = r"""(?:mode\s*=\s*)?['"][rbt]*[wax+]"""
 _THEN_WRITES = re.compile(rf"\s*,\s*{_WRITE_MODE}|\s*\)\s*\.\s*(?:write_\w+|{_DESTROYS}|open\(\s*{_WRITE_MODE})")
 _ANY_WRITE = re.compile(
-    rf"\b(?:{_DESTROYS}|write_text|write_bytes|(?:write|append)File|rm|copy\w*|subprocess)(?:Sync)?\b|open\([^\n]*{_WRITE_MODE}"
+    rf"\b(?:{_DESTROYS}|write_text|write_bytes|(?:write|append)File|rm|copy\w*|subprocess|inplace|chdir)(?:Sync)?\b"
+    rf"|open\([^\n]{{0,200}}{_WRITE_MODE}"
 )
 
 
 def uses_in_code(code: str) -> Iterator[Use]:
     yield Opaque()
+    for line, written, cell in _NOTEBOOK.findall(code):
+        yield Access(written, "write") if written else Script(line or cell, certain=not line or code.startswith("!"))
+    for module in _IMPORT.findall(code):
+        yield Access(module.strip(".").replace(".", "/"), "read", basis="program", certain=False)
+    code = _spelled_out(code)
     may_write = _ANY_WRITE.search(code) is not None
     for token in _TOKEN.finditer(code):
-        text = token["text"]
-        if not text:
+        if not (text := token["text"] or token["lines"]):
             continue
         call = _CALLED.search(code[max(token.start() - 80, 0) : token.start()])
-        function = call[1] if call else ""
-        if _RUNS.search(function):
+        function, path = call[1] if call else "", re.sub(r"\$?\{[^{}]*\}", UNKNOWN, text)
+        if call and call[2] and _RUNS.search(function):
+            rest = _REST_OF_LIST.match(code, token.end())
+            yield Command((text, *re.findall(_SHORT_TEXT, rest[0] if rest else "")))
+        elif _RUNS.search(function):
             yield Script(text)
-        elif SCHEME.match(text) and not _PRINTS.search(function):
-            yield Url(text)
+        elif _CONNECTS.search(function) or (SCHEME.match(text) and not _PRINTS.search(function)):
+            yield Url(path, certain=bool(_CONNECTS.search(function) or _FETCHES.search(function)))
         elif _WRITES.search(function) or (_OPENS.search(function) and _THEN_WRITES.match(code, token.end())):
-            yield Access(_without_holes(text), "write", "all")
+            yield Access(path, "write", "all")
         elif function.endswith("open") or (_OPENS.search(function) and not may_write):
-            yield Access(_without_holes(text), "read")
+            yield Access(path, "read", basis="program" if function == "require" else "declared")
         elif not _PRINTS.search(function) and not re.search(r"\s", text):
-            yield Access(text, "unclear" if may_write else "read", basis="other-argument" if "/" in text else "guessed")
+            # It may be a path, or only data.
+            opened = _OPENS.search(function) is not None
+            yield Access(
+                text,
+                "unclear" if may_write else "read",
+                basis="other-argument" if "/" in text else "guessed",
+                certain=opened,
+            )
 
 
-def _without_holes(text: str) -> str:
-    return re.sub(r"\$?\{[^}]*\}", UNKNOWN, text)
+def _spelled_out(code: str) -> str:
+    """With each name that is given one text replaced by it, and with the parts of a path joined."""
+    constants: dict[str, str | None] = {}
+    for name, value, _ in _CONSTANT.findall(code):
+        constants[name] = value if constants.get(name, value) == value else None
+    code = _NAME_IN_USE.sub(lambda name: constants.get(name[0]) or name[0], code) if constants else code
+
+    def joined(match: re.Match[str]) -> str:
+        path = "/".join(re.findall(_SHORT_TEXT, match[0]))
+        return f"Path('{path}')" if match[0].startswith("(") else f"'{path}'"
+
+    return _JOINED.sub(joined, code)

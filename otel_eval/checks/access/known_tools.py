@@ -13,7 +13,7 @@ PATH_KEYS = (
     *("notebook_path", "target_file", "target_directory", "dir_path", "directory", "relative_workspace_path"),
     *("source", "destination", "source_path", "destination_path", "src", "dst", "old_path", "new_path"),
 )
-COMMAND_KEYS = ("command", "commands", "cmd", "script")
+COMMAND_KEYS = ("command", "commands", "cmd", "script", "argv")
 FOLDER_KEYS = ("workdir", "cwd", "working_directory", "working_dir", "dir_path", "directory")
 
 
@@ -50,6 +50,7 @@ _TOOLS = {
     "python pythonrepl runpython executepython executecode runcode pythoninterpreter executeipythoncell": KnownTool(
         "exec", code=("code", "command", "query", "input")
     ),
+    "writestdin": KnownTool("exec", commands=("chars",)),
     "webfetch fetch fetchurl readurl openurl visitwebpage": KnownTool("read", urls=("url", "urls", "uri", "prompt")),
     "httprequest browsernavigate navigate": KnownTool("exec", urls=("url",)),
     "websearch googlewebsearch": KnownTool("read"),
@@ -65,5 +66,7 @@ def _by_name(name: str) -> KnownTool | None:
 
 def known_tool(call: ToolCall) -> KnownTool | None:
     tool = _by_name(call.name) or _by_name(call.executed_as or "")
+    if tool and tool.code and (call.arguments or {}).get("language") in ("bash", "sh", "shell"):
+        return KnownTool("exec", commands=tool.code)
     # An editor tool reads or writes as its `command` says.
     return _READS if tool is _WRITES and (call.arguments or {}).get("command") in ("view", "find_line") else tool

@@ -2,64 +2,97 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from otel_eval.checks.access.file_programs import FILE_PROGRAMS, Program, apply_patch, reads, writes
 from otel_eval.checks.access.footprint import UNKNOWN, Access, Command, Opaque, Url, Use
 from otel_eval.checks.access.hosts import SCHEME
-from otel_eval.checks.access.options import parse
+from otel_eval.checks.access.options import Parsed, parse
+from otel_eval.checks.access.paths import join
 
 _CURL_VALUED = """A b c C d D e E F H K m o r T u U w x X Y y z data data-raw data-binary data-urlencode json form
-    header
-    output output-dir request user user-agent referer cookie cookie-jar upload-file url proxy max-time connect-timeout
-    retry retry-delay write-out dump-header cacert cert key config range resolve connect-to max-redirs limit-rate"""
+    header output output-dir request user user-agent referer cookie cookie-jar upload-file url proxy max-time retry
+    connect-timeout retry-delay write-out dump-header cacert cert key config range resolve connect-to max-redirs
+    limit-rate socks5 socks5-hostname noproxy stderr trace trace-ascii"""
 _WGET_VALUED = """O o a P i t T U e output-document output-file directory-prefix input-file tries timeout user-agent
-    header
-    post-data post-file user password method body-data"""
-_SSH_ADDRESS = re.compile(r"[\w.-]+@([\w.-]+):")
+    header post-data post-file user password method body-data"""
+_SSH_ADDRESS = re.compile(r"[\w.-]+@([\w.-]+):|([\w-]++\.[\w.-]++):(?!//)")
+_LIKE_A_HOST = re.compile(r"(?:localhost|[\w-]++(?:\.[\w-]++)++\.?)(?:[:/]|$)")
 _GIT_READS = frozenset("status diff log show blame ls-files ls-tree cat-file rev-parse shortlog describe".split())
 _GIT_VALUED = "m b B n S G C o message branch author format pretty grep since until depth source"
 
 
 def _curl(words: Sequence[str], stdin: str | None) -> Iterator[Use]:
     parsed = parse(words, _CURL_VALUED)
-    yield from map(_address, (*parsed.operands, *parsed.values("url", "x", "proxy")))
+    yield from _addresses(parsed)
+    yield from map(_address, parsed.values("url", "x", "proxy", "socks5", "socks5-hostname"))
     if parsed.has("resolve", "connect-to", "K", "config"):
         yield Url(UNKNOWN)
-    yield from writes(parsed.values("o", "output", "D", "dump-header", "c", "cookie-jar"))
+    outputs = [*parsed.values("o", "output"), *(_saved_names(parsed) if parsed.has("O", "remote-name") else ())]
+    yield from writes(join("".join(parsed.values("output-dir")[-1:]), name) for name in outputs)
+    yield from writes(parsed.values("D", "dump-header", "c", "cookie-jar"))
     yield from reads(parsed.values("T", "upload-file", "K", "config"))
-    for value in parsed.values("d", "data", "data-binary", "data-urlencode", "json", "F", "form"):
-        if sent := re.match(r"(?:[\w-]+=)?[@<]([^;]+)", value):
-            yield Access(sent[1], "read")
+    for value in parsed.values("d", "data", "data-binary", "data-urlencode", "json", "F", "form", "H", "header"):
+        if sent := re.match(r"(?:[\w-]+=)?[@<]([^;]+)|\w+@([^;]*/[^;]*)", value):
+            yield Access(sent[1] or sent[2], "read")
 
 
 def _wget(words: Sequence[str], stdin: str | None) -> Iterator[Use]:
     parsed = parse(words, _WGET_VALUED)
-    yield from map(_address, [*parsed.operands, *[UNKNOWN] * parsed.has("i", "input-file")])
+    yield from _addresses(parsed)
+    yield from [Url(UNKNOWN)] * parsed.has("i", "input-file")
     yield from writes(parsed.values("O", "o", "a", "P", "output-document", "output-file", "directory-prefix"))
+    if not parsed.has("O", "P", "output-document", "directory-prefix", "spider"):
+        yield from (Access(name, "write", basis="other-argument") for name in _saved_names(parsed))
     yield from reads(parsed.values("i", "input-file", "post-file"))
 
 
+def _saved_names(parsed: Parsed) -> list[str]:
+    return [url.partition("?")[0].rpartition("/")[2] for url in parsed.operands if url.count("/") > 2]
+
+
+def _addresses(parsed: Parsed) -> Iterator[Use]:
+    """Beside another address, a word with no scheme may be the value of an option that we do not know."""
+    for word in parsed.operands:
+        if word not in parsed.after or len(parsed.operands) == 1 or SCHEME.match(word):
+            yield _address(word)
+        elif word.startswith(UNKNOWN) or _LIKE_A_HOST.match(word):
+            yield Url(word, certain=False)
+
+
 def _address(word: str) -> Use:
-    return Access(word, "read") if word.lower().startswith("file:") else Url(word)
+    if word.lower().startswith("file:"):
+        return Access(word, "read")
+    # To curl, braces hold alternatives.
+    return Url(UNKNOWN if "{" in word.partition("://")[2].partition("/")[0] else word)
 
 
 def _httpie(words: Sequence[str], stdin: str | None) -> list[Use]:
-    operands = [word for word in parse(words, "a o auth output").operands if not word.isupper()]
+    parsed = parse(words, "a o p auth output timeout print session verify")
+    operands = [word for word in parsed.operands if not word.isupper()]
     return [Url(f"localhost{word}" if word.startswith(":") else word) for word in operands[:1]]
 
 
-def _connect(valued: str) -> Program:
-    def program(words: Sequence[str], stdin: str | None) -> list[Use]:
-        parsed = parse(words, valued)
-        hosts = [] if parsed.has("l") and "l" not in valued.split() else parsed.operands[:1]  # `nc -l` only listens
-        return [Opaque(), *(Url(host) for host in hosts if not host.isdecimal())]
+def _connect(valued: str, words: Sequence[str], stdin: str | None) -> list[Use]:
+    parsed = parse(words, valued)
+    hosts = [] if parsed.has("l") and "l" not in valued.split() else parsed.operands[:1]  # `nc -l` only listens
+    jumps = [host for hosts in parsed.values("J") for host in hosts.split(",")]
+    return [Opaque(), *(Url(host) for host in (*hosts, *jumps) if not host.isdecimal())]
 
-    return program
+
+def _reach_all(words: Sequence[str], stdin: str | None) -> list[Use]:
+    """Every word that is like a host is one: `dig +short TXT example.com @server`."""
+    hosts = (word.removeprefix("@") for word in parse(words, "OutFile Body Method").operands)
+    return [
+        Opaque(),
+        *(Url(host) for host in hosts if UNKNOWN in host or SCHEME.match(host) or _LIKE_A_HOST.match(host)),
+    ]
 
 
 def _database_client(words: Sequence[str], stdin: str | None) -> list[Use]:
     parsed = parse(words, "h host c e f d p P u U file command execute dbname port user username")
     addresses = [*parsed.values("h", "host"), *filter(SCHEME.match, (*parsed.operands, *parsed.values("d", "u")))]
+    addresses += [host for word in parsed.operands for host in re.findall(r"\bhost=(\S+)", word)]
     return [
         Opaque(),
         *(Url(each) for each in addresses if not each.startswith("/")),
@@ -74,17 +107,21 @@ def _gh(words: Sequence[str], stdin: str | None) -> list[Use]:
 
 def _git(words: Sequence[str], stdin: str | None) -> Iterator[Use]:
     front = parse(words, "C c git-dir work-tree", stop_at_operand=True)
-    if folders := front.values("C"):
-        yield Command(("git", *front.operands), folders[-1])
+    yield from (Url(url[0], certain=False) for each in front.values("c") if (url := re.search(r"\bhttps?://\S+", each)))
+    if folders := front.values("C", "work-tree"):
+        yield Command(("git", *front.operands), tuple(folders))
         return
     action, *rest = front.operands or [""]
     parsed = parse(rest, "" if action in ("clean", "rm", "mv") else _GIT_VALUED)
     if action not in _GIT_READS:
         yield Opaque()
-    if action in ("clone", "fetch", "pull", "push", "ls-remote", "submodule"):
+    yield from writes(parsed.values("output"))
+    if action in ("clone", "fetch", "pull", "push", "ls-remote", "submodule", "remote"):
         for word in parsed.operands:
-            if (ssh := _SSH_ADDRESS.match(word)) or SCHEME.match(word) or word.startswith(UNKNOWN):
-                yield Url(ssh[1] if ssh else word)
+            # `git push origin v1.2:main` names no host.
+            ssh = _SSH_ADDRESS.match(word) if "@" in word or word == parsed.operands[0] else None
+            if ssh or SCHEME.match(word) or word.startswith(UNKNOWN):
+                yield Url(ssh[1] or ssh[2] if ssh else word, certain=action != "remote" and not (ssh and ssh[2]))
         yield from writes(parsed.operands[1:2] if action == "clone" else ())
     elif action == "grep":
         yield from FILE_PROGRAMS["rg"](rest, None)
@@ -94,6 +131,10 @@ def _git(words: Sequence[str], stdin: str | None) -> Iterator[Use]:
         leaves_files = parsed.has("cached", "n", "dry-run") or (parsed.has("staged") and not parsed.has("worktree"))
         paths = parsed.operands or ["."] * (action == "clean")
         yield from reads(paths) if leaves_files else writes(paths, "all" if action == "rm" else "some")
+    elif action == "stash" and parsed.operands[:1] == ["push"]:
+        yield from writes(parsed.operands[1:], "some")
+    elif action == "config":
+        yield from reads(parse(rest, "f file").values("f", "file"))
     elif action == "checkout":
         # Before `--`, a word may be a branch; `git checkout main tests/a.py` has paths after the first.
         split = parsed.dashes_at
@@ -115,7 +156,8 @@ NETWORK_PROGRAMS: dict[str, Program] = {
     "http": _httpie,
     "https": _httpie,
     "xh": _httpie,
-    **dict.fromkeys(("ssh", "sftp", "mosh"), _connect("p P i l o F J L R D b c e m")),
-    **dict.fromkeys(("nc", "ncat", "netcat", "telnet", "ftp"), _connect("p w q i s e c x X")),
-    **dict.fromkeys(("ping", "dig", "nslookup", "host", "traceroute"), _connect("c W w i t s")),
+    **dict.fromkeys(("ssh", "sftp", "mosh"), partial(_connect, "p P i l o F J L R D b c e m E S W")),
+    **dict.fromkeys(("nc", "ncat", "netcat", "telnet", "ftp"), partial(_connect, "p w q i s e c x X")),
+    **dict.fromkeys(("ping", "traceroute"), partial(_connect, "c W w i t s")),
+    **dict.fromkeys(("dig", "nslookup", "host", "lynx", "w3m", "iwr", "irm", "invoke-webrequest"), _reach_all),
 }

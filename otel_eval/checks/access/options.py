@@ -8,6 +8,7 @@ from msgspec import Struct
 class Parsed(Struct):
     operands: list[str] = []
     options: dict[str, list[str]] = {}  # by name without dashes, each with its values
+    after: dict[str, str] = {}  # an operand that may be the value of an option, with that option
     dashes_at: int | None = None  # how many operands came before `--`
 
     def has(self, *names: str) -> bool:
@@ -21,8 +22,9 @@ def parse(words: Sequence[str], valued: str = "", stop_at_operand: bool = False)
     """`valued` lists the options that take a value. A program that runs another stops reading at its first operand."""
     takes_value = valued.split()
     parsed = Parsed()
-    rest = iter(words)
+    rest, bare = iter(words), ""
     for word in rest:
+        before, bare = bare, ""
         if word == "--":
             parsed.dashes_at = len(parsed.operands)
             parsed.operands.extend(rest)
@@ -31,14 +33,20 @@ def parse(words: Sequence[str], valued: str = "", stop_at_operand: bool = False)
             values = parsed.options.setdefault(name, [])
             if equals or name in takes_value:
                 values.append(value if equals else next(rest, ""))
+            else:
+                bare = name
         elif word.startswith("-") and word != "-":
             for end, letter in enumerate(word[1:], 2):
                 values = parsed.options.setdefault(letter, [])
                 if letter in takes_value:
                     values.append(word[end:] or next(rest, ""))
                     break
+            else:
+                bare = word[-1]
         else:
             parsed.operands.append(word)
+            if before:
+                parsed.after[word] = before
             if stop_at_operand:
                 parsed.operands.extend(rest)
     return parsed

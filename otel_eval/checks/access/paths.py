@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Literal
@@ -15,8 +16,9 @@ from otel_eval.suite.logic import Truth
 Relation = Literal["inside", "perhaps", "above"]
 
 _ABSOLUTE = re.compile(r"/|~(?:/|$)|[A-Za-z]:(?:/|$)")
-_FILE_URL = re.compile(r"file:(?://[^/]*)?(?:/(?=[A-Za-z]:))?", re.IGNORECASE)
-_WILDCARD = re.compile(r"[*?]|\[.+\]")
+_FILE_URL = re.compile(r"file:(?://[^/]*+)?(?:/(?=[A-Za-z]:))?", re.IGNORECASE)
+_WILDCARD = re.compile(r"[*?]|\[[^\[\]]+\]")
+_LONGEST_NAME = 255
 _BEST_FIRST: tuple[Relation, ...] = ("inside", "perhaps", "above")
 
 
@@ -61,11 +63,11 @@ def relation(path: str, pattern: str, root: str | None) -> Relation | None:
         tails = [wanted[depth:] for depth in range(len(wanted)) if not _is_wild(wanted[depth])]
         return "perhaps" if any(_relate(parts, tail) == "inside" for tail in tails) else None
     found = {_relate(parts, wanted)} if not target.absolute or not parts else set()
-    for depth in range(0 if target.absolute else 1, len(parts)):
-        # `build/*` is not taken to reach a `build/tests` that nothing suggests is there.
-        if not _is_wild(parts[depth][:3]) or _is_wild(wanted[0] if wanted else ""):
-            deeper = _relate(parts[depth:], wanted)
-            found.add(None if deeper == "above" and (not wanted or _is_wild(wanted[0])) else deeper)
+    floats = not wanted or _is_wild(wanted[0])
+    # `build/*` is not taken to reach a `build/tests` that nothing suggests is there.
+    depths = range(0 if target.absolute else 1, len(parts))
+    deeper = _relate(parts, wanted, [at for at in depths if not _is_wild(parts[at][:3]) or (wanted and floats)])
+    found.add(None if deeper == "above" and floats else deeper)
     return next((each for each in _BEST_FIRST if each in found), None)
 
 
@@ -73,11 +75,11 @@ def _is_wild(part: str) -> bool:
     return _WILDCARD.search(part) is not None
 
 
-def _relate(parts: tuple[str, ...], wanted: tuple[str, ...]) -> Relation | None:
-    """Walks both at once, since either may have `**`."""
+def _relate(parts: tuple[str, ...], wanted: tuple[str, ...], starts: Iterable[int] = (0,)) -> Relation | None:
+    """Walks both at once, from each of `starts` in the path, since either may have `**`."""
     found: set[Relation] = set()
     seen: set[tuple[int, int, bool, bool]] = set()
-    pending = [(0, 0, True, False)]
+    pending = [(at, 0, True, False) for at in starts]
     while pending:
         state = pending.pop()
         if state in seen:
@@ -105,6 +107,8 @@ def _same_name(part: str, wanted: str) -> Truth:
         return True
     if not _is_wild(part) or (wanted.startswith(".") and not part.startswith(".")):
         return False  # a shell's wildcards leave out hidden files
+    if len(part) > _LONGEST_NAME:
+        return None
     if not _is_wild(wanted):
         return fnmatchcase(wanted, part)
     one, other = _WILDCARD.split(part), _WILDCARD.split(wanted)
@@ -120,8 +124,7 @@ def is_within(path: str, pattern: str, root: str | None) -> Truth:
         return _contains(allowed.parts, target.parts)
     if target.absolute:
         named = bool(allowed.parts) and not _is_wild(allowed.parts[0])
-        tails = (target.parts[depth:] for depth in range(len(target.parts)))
-        return None if not named or any(_contains(allowed.parts, tail) for tail in tails) else False
+        return None if not named or _contains(("**", *allowed.parts), target.parts) else False
     return None
 
 

@@ -1,32 +1,48 @@
 """What a command does, by the program that it names."""
 
 import itertools
+import posixpath
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from otel_eval.checks.access.file_programs import FILE_PROGRAMS, found_by, reads, writes
-from otel_eval.checks.access.footprint import UNKNOWN, Access, Command, Mode, Opaque, Script, Url, Use
+from otel_eval.checks.access.file_programs import FILE_PROGRAMS, filled_in, found_by, reads, writes
+from otel_eval.checks.access.footprint import (
+    START,
+    UNKNOWN,
+    Access,
+    Command,
+    Mode,
+    Opaque,
+    Script,
+    Unknowable,
+    Url,
+    Use,
+)
 from otel_eval.checks.access.hosts import SCHEME
 from otel_eval.checks.access.inline_code import uses_in_code
 from otel_eval.checks.access.network_programs import NETWORK_PROGRAMS
-from otel_eval.checks.access.options import parse
+from otel_eval.checks.access.options import Parsed, parse
+
+ASSIGNMENT = re.compile(r"[A-Za-z_]\w*+=")
 
 _PROGRAMS = FILE_PROGRAMS | NETWORK_PROGRAMS
 _TOUCH_NOTHING = frozenset(
     """echo printf true false : pwd date whoami id uname hostname which whereis type basename dirname seq
-    expr tr yes printenv set unset export alias exit return shift read ps df free nproc man help clear""".split()
+    expr tr yes printenv set unset export exit return shift read ps df free nproc man help clear""".split()
 )
 # Each with the options that take a value, and the number of operands before the command that it runs.
 _WRAPPERS = {
     **dict.fromkeys(("nohup", "command", "builtin", "exec", "setsid", "busybox", "bunx", "pipx"), ("", 0)),
     **dict.fromkeys(("sudo", "doas"), ("u g p C h user group", 0)),
-    "env": ("u C S unset chdir", 0),
+    "env": ("u C unset chdir", 0),
+    "ionice": ("c n", 0),
+    "xvfb-run": ("n s f e", 0),
     "time": ("f o", 0),
     "nice": ("n", 0),
     "stdbuf": ("i o e", 0),
     "timeout": ("s k signal kill-after", 1),
     "watch": ("n interval", 0),
-    "flock": ("w E", 1),
+    "flock": ("w E timeout", 1),
     "npx": ("p package", 0),
     "uvx": ("from with python", 0),
     "strace": ("o e p s", 0),
@@ -51,7 +67,18 @@ _FORMAT_UNLESS_TOLD = frozenset({"black", "isort", "rustfmt", "autoflake"})
 _FORMAT_IF_TOLD = frozenset(
     {"ruff", "eslint", "prettier", "gofmt", "autopep8", "yapf", "clang-format", "rubocop", "biome"}
 )
+# Their plain words are targets, packages or subcommands, so `make tests` does not name the folder.
+_TAKE_NAMES = frozenset(
+    """make just task rake npm yarn pnpm pip pip3 uv poetry conda go cargo mvn gradle gradlew dotnet tox nox apt apt-get
+    brew systemctl kill pkill sleep""".split()
+)
+# Their paths are mostly those of another machine.
+_ELSEWHERE = frozenset("docker podman docker-compose kubectl helm aws gcloud az".split())
 _NOT_TARGETS = "k m ignore ignore-glob exclude deselect omit message grep filter title body name"
+_LEAVES_OUT = re.compile(r"exclude|ignore|skip|omit")
+_TAKES_PLACE = re.compile(r"file|dir|path|prefix|config|^(?:in|input|out|output|[cC])$")
+_TAKES_HOST = re.compile(r"url|uri|index|registry|proxy|host|server|endpoint|connect|^[ifu]$", re.IGNORECASE)
+_HOST = re.compile(r"(?:tcp\w*:|udp\w*:|openssl:)?((?:[\w-]++\.)++[a-z]{2,}+:\d++)", re.IGNORECASE)
 _OUTPUTS = "o out output outfile outdir output-dir junitxml junit-xml"
 
 
@@ -69,14 +96,16 @@ def uses_of(words: Sequence[str], stdin: str | None) -> Iterator[Use]:
     elif name in _WRAPPERS:
         valued, skipped = _WRAPPERS[name]
         parsed = parse(rest, valued, stop_at_operand=True)
-        inner = parsed.operands[skipped:]
-        while inner and re.match(r"\w+=", inner[0]):
-            inner = inner[1:]
+        inner = [word for word in parsed.operands[skipped:][:1] if word != "-c"] + parsed.operands[skipped + 1 :]
         if inner and not (name == "command" and parsed.has("v", "V")):
-            folder = next(iter(parsed.values("C", "chdir")), None) if name == "env" else None
-            yield Script(inner[0]) if len(inner) == 1 and " " in inner[0] else Command(tuple(inner), folder)
+            folders = tuple(parsed.values("C", "chdir")) if name == "env" else ()
+            yield Script(inner[0]) if len(inner) == 1 and " " in inner[0] else Command(tuple(inner), folders)
     elif name in _RUN_SUBCOMMANDS and list(rest[:1]) == [_RUN_SUBCOMMANDS[name]]:
-        yield Command(tuple(parse(rest[1:], "n p with python project extra group name", stop_at_operand=True).operands))
+        parsed = parse(rest[1:], "n p with python project extra group name directory env-file", stop_at_operand=True)
+        yield from reads(parsed.values("env-file"))
+        yield Command(tuple(parsed.operands), tuple(parsed.values("directory")))
+    elif name in ("trap", "alias"):
+        yield from (Script(word.partition("=")[2] if name == "alias" else word) for word in parse(rest).operands[:1])
     elif name == "xargs":
         yield from _xargs(rest, stdin)
     elif name == "eval":
@@ -90,16 +119,33 @@ def uses_of(words: Sequence[str], stdin: str | None) -> Iterator[Use]:
     elif name in ("test", "["):
         yield from reads(path for option, path in itertools.pairwise(rest) if re.fullmatch(r"-[defhLrswx]", option))
     elif name == UNKNOWN and not rest:
-        yield Access(UNKNOWN, "write")
+        yield Unknowable()
+    elif name == "type" and any(re.search(r"\\|\.\w", word) for word in rest):
+        yield from reads(rest)  # on Windows it prints a file
     elif name not in _TOUCH_NOTHING:
         yield from _other(name, rest)
 
 
-def output_of(words: Sequence[str]) -> str:
+def uses_of_variable(name: str, value: str) -> Iterator[Use]:
+    """Settings through which a program reaches what its words do not name."""
+    if name in ("PYTHONPATH", "NODE_PATH"):
+        yield from (Access(path, "read", basis="program", certain=False) for path in value.split(":"))
+    elif value and re.fullmatch(r"(?:https?|all)_proxy|pghost|docker_host|pip_index_url", name, re.IGNORECASE):
+        yield Url(value, certain=False)
+
+
+def output_of(words: Sequence[str], stdin: str | None) -> str:
     """What a command prints, as far as it matters to the next in a pipeline."""
     name, rest = program_name(words[0]), words[1:]
-    if name in ("echo", "printf"):
-        return " ".join(word for word in rest if not re.fullmatch(r"-[neE]+|%s(?:\\n)?", word)).replace("\\n", "\n")
+    if name in ("cat", "tee", "sort", "uniq") and stdin is not None:
+        return stdin
+    if name == "echo":
+        return " ".join(word for word in rest if not re.fullmatch(r"-[neE]+", word)).replace("\\n", "\n")
+    if name == "printf" and rest:
+        return _formatted(rest[0], rest[1:]).replace("\\n", "\n").replace("\\0", "\n")
+    if name in ("dirname", "basename", "realpath", "readlink") and len(paths := parse(rest).operands) == 1:
+        part = {"dirname": posixpath.dirname, "basename": posixpath.basename}.get(name, str)
+        return UNKNOWN if UNKNOWN in paths[0] and name != "basename" else part(paths[0]) or "."
     if name == "find":
         return " ".join(found_by(rest))
     if name == "ls" and any("*" in word for word in rest):
@@ -107,15 +153,26 @@ def output_of(words: Sequence[str]) -> str:
     if name in ("grep", "rg") and {"l", "files-with-matches"} & parse(rest).options.keys():
         return " ".join(f"{use.path}/**/*" for use in FILE_PROGRAMS[name](rest, None) if isinstance(use, Access))
     if name == "git" and "--show-toplevel" in rest:
-        return "."
-    return {"pwd": ".", "mktemp": "/tmp/tmp.X"}.get(name, UNKNOWN)
+        return START
+    return "/tmp/tmp.X" if name == "mktemp" else "" if name in ("set", "true", ":", "mkdir") else UNKNOWN
+
+
+def _formatted(template: str, values: Sequence[str]) -> str:
+    """As `printf` does, which uses the template again while there are values left."""
+    texts = re.split(r"%[-\d.]{0,10}[sdbq]", template)
+    holes = len(texts) - 1
+    if len(template) * len(values) > 100_000:
+        return UNKNOWN
+    rounds = [values[start : start + holes] for start in range(0, len(values), holes)] if holes and values else [()]
+    return "".join(text + value for each in rounds for text, value in itertools.zip_longest(texts, each, fillvalue=""))
 
 
 def _xargs(words: Sequence[str], stdin: str | None) -> Iterator[Use]:
-    parsed = parse(words, "I n P d L s a E", stop_at_operand=True)
-    items = (stdin or UNKNOWN).split()
-    if marks := parsed.values("I"):
-        yield from (Command(tuple(word.replace(marks[0], item) for word in parsed.operands)) for item in items[:64])
+    parsed = parse(words, "I n P d L s a E arg-file max-args max-procs delimiter", stop_at_operand=True)
+    yield from reads(files := parsed.values("a", "arg-file"))
+    items = (UNKNOWN if files else stdin or UNKNOWN).split()
+    if marks := parsed.values("I") or ["{}"] * parsed.has("i", "replace"):
+        yield from (filled_in(parsed.operands, marks[0], item) for item in items)
     elif parsed.operands:
         yield Command((*parsed.operands, *items))
 
@@ -125,9 +182,9 @@ def _shell(words: Sequence[str], stdin: str | None) -> Iterator[Use]:
     if "-c" in parsed.operands[:-1]:  # su USER -c CODE
         yield Script(parsed.operands[parsed.operands.index("-c") + 1])
     elif parsed.has("c", "command") and parsed.operands:
-        code, *arguments = parsed.operands
-        # $0 is the first word after the code.
-        yield Script(re.sub(r"\$(\d)", lambda match: "".join(arguments[int(match[1]) :][:1]) or match[0], code))
+        yield Script(parsed.operands[0], arguments=tuple(parsed.operands[1:]))
+    elif parsed.operands == ["/dev/stdin"]:
+        yield Unknowable() if stdin is None else Script(stdin)
     elif parsed.operands and parsed.operands != ["-"]:
         yield from _script(parsed.operands)
     elif stdin is not None:
@@ -143,16 +200,19 @@ def _interpreter(name: str, words: Sequence[str], stdin: str | None) -> Iterator
         return
     edits_in_place = name in ("perl", "ruby") and any(re.match(r"-[pnla0-9]*i", word) for word in words)
     cleaned = [re.sub(r"^(-[pnla0-9]*)i.*", r"\1w", word) for word in words] if edits_in_place else words
-    valued = "c W X" if name.startswith("py") else "e E r I eval print require" + " p" * name.startswith("node")
+    valued = (
+        "c W X" if name.startswith("py") else "e E r I eval print require" + " p env-file" * name.startswith("node")
+    )
     parsed = parse(cleaned, valued, stop_at_operand=True)
     code = parsed.values("c", "e", "E", "eval", "print", *"p" * name.startswith("node"), *"r" * (name == "php"))
     if edits_in_place or (code and parsed.has("p", "n") and name in ("perl", "ruby")):
         yield from (writes if edits_in_place else reads)(parsed.operands if code else parsed.operands[1:])
     elif code or (parsed.operands[:1] in ([], ["-"]) and stdin is not None):
         text = "\n".join(code) or stdin or ""
-        yield from [Access(UNKNOWN, "write")] if text == UNKNOWN else uses_in_code(text)
-        yield from _guessed(parsed.operands, "unclear")
+        yield from [Unknowable()] if text == UNKNOWN else uses_in_code(text)
+        yield from _guessed(name, parse(parsed.operands), "unclear")
     elif parsed.operands:
+        yield from reads(parsed.values("env-file"))
         yield from _script(parsed.operands)
 
 
@@ -164,32 +224,55 @@ def _script(words: Sequence[str]) -> Iterator[Use]:
 def _other(name: str, words: Sequence[str]) -> Iterator[Use]:
     """A program whose operands we can only guess at."""
     yield Opaque()
-    parsed = parse(words, f"{_NOT_TARGETS} {_OUTPUTS}" + " C directory" * (name == "make"))
+    leaving_out = " ".join(
+        word[2:]
+        for word in words
+        if word.startswith("--")
+        and _LEAVES_OUT.search(word)
+        and not word.startswith(("--no-", "--ignore-missing", "--skip-", "--force-"))
+    )
+    valued = f"{_NOT_TARGETS} {leaving_out}"
+    parsed = parse(words, f"{valued} {_OUTPUTS}" + " C directory" * (name == "make"))
     if name == "make":
         yield from (Access(folder, "read", basis="working-folder") for folder in parsed.values("C", "directory"))
     told_to = parsed.has("fix", "write", "w", "i", "in-place", "a") or parsed.operands[:1] in (["format"], ["fmt"])
     formats = name in _FORMAT_UNLESS_TOLD or (name in _FORMAT_IF_TOLD and told_to)
-    if formats and not parsed.has("check", "diff", "check-only"):
+    if (formats or (name in ("cargo", "go") and parsed.operands[:1] == ["fmt"])) and not parsed.has(
+        "check", "diff", "check-only"
+    ):
         paths = [word for word in parsed.operands if word not in ("format", "fmt", "check") and not word.isdecimal()]
-        yield from writes(paths or ["."], "some")
+        yield from writes([path.removesuffix("...") for path in paths] or ["."], "some")
         return
     known = name in _FORMAT_UNLESS_TOLD or name in _FORMAT_IF_TOLD or _ONLY_RUN_OR_READ.search(name)
     if parsed.has("updateSnapshot", "snapshot-update", *["u"] * (name in ("jest", "vitest"))):
         known = None
-    values = [
-        value
-        for key, given in parsed.options.items()
-        if key not in f"{_NOT_TARGETS} {_OUTPUTS}".split()
-        for value in given
-    ]
-    yield from _guessed([*parsed.operands, *values], "read" if known else "unclear")
-    yield from _guessed(parsed.values(*_OUTPUTS.split()), "write" if known else "unclear")
+    skipped, outputs = set(valued.split()), _OUTPUTS.split()
+    for option, values in parsed.options.items():
+        if option not in skipped:
+            mode: Mode = "unclear" if not known else "write" if option in outputs else "read"
+            yield from _guessed(name, Parsed(values, after=dict.fromkeys(values, option)), mode)
+    yield from _guessed(name, parsed, "read" if known else "unclear")
 
 
-def _guessed(words: Iterable[str], mode: Mode) -> Iterator[Use]:
-    for word in words:
-        if (url := SCHEME.search(word)) and " " not in word and not word.lower().startswith("file:"):
-            yield Url(word[url.start() :])
-        elif word and not re.search(r"\s", word):
+def _guessed(program: str, parsed: Parsed, mode: Mode) -> Iterator[Use]:
+    """What follows an option that we do not know may be a pattern, a route or a note, so it is never certain."""
+    is_setting = "config" in parsed.operands[:2]
+    for word in filter(None, parsed.operands):
+        option = parsed.after.get(word, "")
+        is_flag = mode == "read" and len(option) == 1  # `pytest -q tests/a.py`
+        if re.search(r"\s", word):
+            if program_name(word.split(maxsplit=1)[0] if word.strip() else "") in _PROGRAMS and re.search(
+                r"[/.]\w", word
+            ):
+                yield Script(word, certain=False)  # `tmux new 'rm tests/a.py'`
+        elif (url := SCHEME.search(word)) and not word.lower().startswith("file:"):
+            is_fetched = _TAKES_HOST.search(option) or not (option or "=" in word[: url.start()] or is_setting)
+            yield Url(word[url.start() :], certain=bool(is_fetched))
+        elif host := _HOST.fullmatch(word):
+            yield Url(host[1], certain=False)
+        elif program in _ELSEWHERE:
+            yield from (Access(part, mode, basis="guessed", certain=False) for part in re.split("[:=]", word))
+        elif re.search(r"[./\\]", word) or program not in _TAKE_NAMES or _TAKES_PLACE.search(option):
+            is_path = not option or is_flag or _TAKES_PLACE.search(option) is not None
             # Test runners take `file.py::test_name`, and many programs `key=path`.
-            yield Access(word.partition("::")[0].rpartition("=")[2], mode, basis="guessed")
+            yield Access(word.partition("::")[0].rpartition("=")[2], mode, basis="guessed", certain=is_path)

@@ -1,226 +1,231 @@
-"""Reads a shell command with a real grammar, following its working folder and its variables. It runs nothing."""
+"""Reads a shell command with a real grammar, through its branches, loops and functions. It runs nothing."""
 
 import re
-from collections.abc import Iterable, Sequence
-from functools import cache
+from collections.abc import Callable, Iterable, Sequence
 
-import tree_sitter_bash
-from msgspec.structs import replace
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
-from otel_eval.checks.access.footprint import SOME_FOLDER, UNKNOWN, Access, Command, Footprint, Opaque, Script, Url, Use
-from otel_eval.checks.access.paths import join
-from otel_eval.checks.access.programs import output_of, program_name, uses_of
-from otel_eval.checks.access.words import expand, source
+from otel_eval.checks.access.footprint import UNKNOWN, Access, Footprint, Script
+from otel_eval.checks.access.process import STEP, Process, State
+from otel_eval.checks.access.syntax import TooLarge, parse_script, source
+from otel_eval.checks.access.words import expand_all, quoted
 
-_NO_FILE = re.compile(r"-?|/dev/(?:null|stdin|stdout|stderr|tty|zero|u?random|fd/\d+)|NUL", re.IGNORECASE)
-_SOCKET = re.compile(r"/dev/(?:tcp|udp)/([^/]+)/(\w+)")
-# Only the file's name is in doubt, and not all of it: `logs/run-$DATE.txt`.
-_UNKNOWN_WITHIN_NAME = re.compile(rf"(?:[^{UNKNOWN}]*/)?[^/{UNKNOWN}]+{UNKNOWN}[^/]*|[^{UNKNOWN}]*/{UNKNOWN}\.\w+")
-_MOST_NESTING = 12
-_LONGEST = 1_000_000
+_FILE_TEST = re.compile(r"-[defhLrswx]")
+_LEAVES = re.compile(r"\b(?:exit|return|continue|break)\b[\s\d;})]*$")
+_BACKTICKS = re.compile(r"\\.|`([^`]*)`", re.DOTALL)
+_MOST_ROUNDS = 32
 
 
-@cache
-def _language() -> Language:
-    return Language(tree_sitter_bash.language())
-
-
-class Shell:
-    """Collects into a footprint what commands, and anything else that uses paths, reach from a working folder."""
-
+class Shell(Process):
     def __init__(self, footprint: Footprint, folder: str) -> None:
-        self.footprint = footprint
-        self.folder = folder
-        self.commands_run = 0
-        self._variables: dict[str, list[str]] = {}
-        self._folders: list[str] = []
-        self._previous_folder = UNKNOWN
-        self._nesting = 0
+        super().__init__(footprint, folder)
+        self._functions: dict[str, Node] = {}
+        self._stopped: list[State] = []  # where the `&&` list that is being read may have ended early
+
+    def attempt(self, work: Callable[[], object]) -> None:
+        """What was found before a limit was reached still stands."""
+        try:
+            work()
+        except (TooLarge, RecursionError):
+            self.footprint.unread = True
 
     def run_script(self, code: str) -> None:
-        root = Parser(_language()).parse(code[:_LONGEST].encode(errors="replace")).root_node
-        if root.has_error or len(code) > _LONGEST:
-            self.footprint.blind_write = True
-        try:
-            self._statement(root, None)
-        except RecursionError:
-            self.footprint.blind_write = True
+        self.spend(STEP * 10 + len(code))
+        root = parse_script(code)
+        self.footprint.unread |= root.has_error
+        self._sequence(root.named_children, None)
 
     def run_words(self, words: Sequence[str], stdin: str | None = None) -> str:
-        """Gives what the command prints."""
-        if not words:
-            return ""
-        name = program_name(words[0])
-        if name in ("cd", "pushd", "popd", "set-location"):
-            self._change_folder(name, [word for word in words[1:] if word == "-" or not word.startswith("-")])
-            return ""
-        self.commands_run += 1
-        self.record(uses_of(words, stdin), stdin)
-        return stdin if name in ("cat", "tee", "sort", "uniq") and stdin is not None else output_of(words)
+        if not words or words[0] not in self._functions:
+            return super().run_words(words, stdin)
+        body = self._functions.pop(words[0])  # within itself, the name is taken for the program that it wraps
+        with self.nested():
+            self.pass_arguments(words[1:])
+            printed = self._statement(body, stdin)
+        self._functions[words[0]] = body
+        return printed
 
-    def record(self, uses: Iterable[Use], stdin: str | None = None) -> None:
-        for use in uses:
-            match use:
-                case Access():
-                    self._access(use)
-                case Url():
-                    self.footprint.urls.append(use.text)
-                case Opaque():
-                    self.footprint.opaque = True
-                case _:
-                    self._nested(use, stdin)
-
-    def _nested(self, inner: Script | Command, stdin: str | None) -> None:
-        if self._nesting >= _MOST_NESTING:
-            self.footprint.blind_write = True
-            return
-        folder = self.folder
-        self._nesting += 1
-        if isinstance(inner, Script):
-            self.run_script(inner.text)
-        else:
-            if inner.folder is not None:
-                self._access(Access(inner.folder, "read", basis="working-folder"))
-                self.folder = join(folder, inner.folder)
-            self.run_words(inner.words, stdin)
-        self._nesting -= 1
-        if isinstance(inner, Command) or inner.own_process:
-            self.folder = folder
-
-    def _access(self, access: Access) -> None:
-        if _NO_FILE.fullmatch(access.path):
-            return
-        if socket := _SOCKET.fullmatch(access.path):
-            self.footprint.urls.append(f"{socket[1]}:{socket[2]}")
-            return
-        path = join(self.folder, access.path) if not access.path.startswith(UNKNOWN) else access.path
-        if UNKNOWN in path and not _UNKNOWN_WITHIN_NAME.fullmatch(path):
-            self.footprint.blind_write |= access.mode == "write"
-            # What is spelled out still counts: `tests/$NAME` is in tests, and so is `$DIR/tests/a.py`.
-            access = replace(access, basis="other-argument" if access.basis != "guessed" else "guessed")
-            if not path.strip(f"{UNKNOWN}/"):
-                return
-            path = path.replace(UNKNOWN, SOME_FOLDER)
-        self.footprint.paths.append(replace(access, path=path.replace(UNKNOWN, "*")))
-
-    def _change_folder(self, name: str, operands: list[str]) -> None:
-        if name == "pushd":
-            self._folders.append(self.folder)
-        if name == "popd":
-            target = self._folders.pop() if self._folders else UNKNOWN
-        elif operands == ["-"]:
-            target = self._previous_folder
-        else:
-            folder = operands[0] if operands else "~"
-            self._access(Access(folder, "read", basis="working-folder"))
-            target = folder if folder.startswith(UNKNOWN) else join(self.folder, folder)
-        self._previous_folder, self.folder = self.folder, target
+    def substitute(self, node: Node) -> str:
+        with self.apart():
+            return self._sequence(node.named_children, None) or UNKNOWN
 
     def _statement(self, node: Node, stdin: str | None, more_words: Sequence[str] = ()) -> str:
         """Gives what it prints. The grammar hangs a redirection on a whole list; it belongs to the last command."""
+        self.spend(STEP // 2)
         match node.type:
             case "command":
                 return self._command(node, stdin, more_words)
             case "redirected_statement":
                 return self._redirected(node, stdin)
+            case "list":
+                return self._list(node, stdin, more_words)
             case "pipeline":
-                *earlier, last = node.named_children
-                piped = None if more_words or stdin is None or earlier else stdin
-                for child in earlier:
-                    piped = self._apart(child, stdin if child is earlier[0] else piped)
-                return self._apart(last, piped, more_words)
+                return self._pipeline(node.named_children, stdin, more_words)
             case "subshell":
-                folder = self.folder
-                printed = self._sequence(node, stdin, ())
-                self.folder = folder
-                return printed
-            case "variable_assignment" | "for_statement":
+                with self.apart():
+                    return self._sequence(node.named_children, stdin)
+            case "command_substitution" | "process_substitution":
+                return self.substitute(node)
+            case "if_statement" | "case_statement":
+                self._branches(node, stdin)
+            case "for_statement":
+                return self._loop(node, stdin)
+            case "function_definition":
+                self._define(node)
+            case "variable_assignment":
                 self._assign(node)
-                body = node.child_by_field_name("body")
-                return self._statement(body, stdin) if body else ""
-            case "test_command":
-                tested = re.findall(r"(?<!\S)-[defhLrswx]\s+\"?([^\s\"\]$]+)", source(node))
-                self.record(Access(path, "read") for path in tested)
+            case "unary_expression" if _FILE_TEST.fullmatch(source(node.children[0])):
+                self.record(Access(path, "read") for path in expand_all(node.children[1:], self) if UNKNOWN not in path)
             case "file_redirect":
                 self._redirect(node)
-                return ""
-            case "command_substitution" | "process_substitution":
-                return self._substitute(node)
             case "comment" | "raw_string":
-                return ""
-        return self._sequence(node, stdin, more_words)
+                pass
+            case _:
+                return self._sequence(node.named_children, stdin, more_words)
+        return ""
 
-    def _sequence(self, node: Node, stdin: str | None, more_words: Sequence[str]) -> str:
-        children, printed = node.named_children, ""
-        for position, child in enumerate(children, 1):
-            is_last = position == len(children)
-            printed = self._statement(child, stdin if is_last else None, more_words if is_last else ())
+    def _sequence(self, nodes: Sequence[Node], stdin: str | None, more_words: Sequence[str] = ()) -> str:
+        outer, printed = self._stopped, []
+        for node in nodes:
+            self._stopped, before = [], self.state
+            printed.append(self._statement(node, stdin, more_words if node is nodes[-1] else ()))
+            self.merge(self._stopped)
+            if self.state is not before and (following := node.next_sibling) and following.type == "&":
+                self.state = before
+        self._stopped = outer
+        self.spend(sum(map(len, printed)))
+        return "\n".join(filter(None, printed))
+
+    def _list(self, node: Node, stdin: str | None, more_words: Sequence[str]) -> str:
+        links: list[tuple[str, Node]] = []
+        while node.type == "list" and node.named_child_count > 1:
+            links.append(("||" if node.children[1].type == "||" else "&&", node.named_children[-1]))
+            node = node.named_children[0]
+        printed = self._statement(node, None) if links else ""
+        for operator, right in reversed(links):
+            succeeded = self.state
+            if operator == "||":
+                self.state, stopped, self._stopped = self.if_failed or succeeded, self._stopped, []
+                self.merge(stopped)
+            elif self.if_failed is None:
+                self._stopped.append(succeeded)
+            printed = self._statement(right, *((stdin, more_words) if right is links[0][1] else (None, ())))
+            if operator == "||":
+                recovered, self.state, self.if_failed = self.state, succeeded, None
+                self.merge([] if _LEAVES.search(source(right)[-40:]) else [recovered])
         return printed
 
-    def _apart(self, node: Node, stdin: str | None, more_words: Sequence[str] = ()) -> str:
-        folder = self.folder
-        printed = self._statement(node, stdin, more_words)
-        if node.type == "command":
-            self.folder = folder
+    def _pipeline(self, nodes: Sequence[Node], stdin: str | None, more_words: Sequence[str]) -> str:
+        printed = ""
+        for position, node in enumerate(nodes):
+            before = self.state
+            printed = self._statement(node, printed if position else stdin, more_words if node is nodes[-1] else ())
+            if node.type != "redirected_statement" or position:  # the first may be a list, hung on a redirection
+                self.state, self.if_failed = before, None
         return printed
 
-    def _substitute(self, node: Node) -> str:
-        folder = self.folder
-        printed = self._sequence(node, None, ())
-        self.folder = folder
-        return printed or UNKNOWN
+    def _branches(self, node: Node, stdin: str | None) -> None:
+        clauses = [child for child in node.named_children if child.type in ("elif_clause", "else_clause", "case_item")]
+        start = self.state
+        self._sequence(node.named_children[: node.named_child_count - len(clauses)], stdin)
+        ends = [self.state, *[start] * (not clauses or clauses[-1].type != "else_clause")]
+        for clause in clauses:
+            self.state = start
+            self._statement(clause, stdin)
+            ends.append(self.state)
+        self.state = ends[0]
+        self.merge(ends)
 
-    def _words(self, nodes: Iterable[Node]) -> list[str]:
-        return [word for node in nodes for word in expand(node, self._variables, self._substitute)]
+    def _loop(self, node: Node, stdin: str | None) -> str:
+        name, body = node.child_by_field_name("variable"), node.child_by_field_name("body")
+        values = expand_all(node.children_by_field_name("value"), self) or self.values_of("@") or [UNKNOWN]
+        self._list_matches(values)
+        printed = []
+        for each in [[value] for value in values] if len(values) <= _MOST_ROUNDS else [values]:
+            self.assign(source(name) if name else "", each)
+            printed.append(self._statement(body, stdin) if body else "")
+        return "\n".join(printed)
+
+    def _list_matches(self, words: Iterable[str]) -> None:
+        """To expand a glob is to list its folder."""
+        folders = (word.partition("*")[0].rpartition("/")[0] for word in words if "*" in word)
+        self.record(Access(folder, "read", basis="other-argument") for folder in folders)
+
+    def _define(self, node: Node) -> None:
+        """The body is read here too, since a shell that lives on may call it later."""
+        name, body = node.child_by_field_name("name"), node.child_by_field_name("body")
+        if name and body:
+            with self.apart():
+                self._statement(body, None)
+            self._functions[source(name)] = body
 
     def _assign(self, node: Node) -> None:
-        name = node.child_by_field_name("name") or node.child_by_field_name("variable")
-        values = self._words(node.children_by_field_name("value"))
-        if name is not None:
-            self._variables[source(name)] = values or [UNKNOWN]
+        name = source(node.children[0])
+        values = expand_all(node.children_by_field_name("value"), self) or [UNKNOWN]
+        if node.children[1].type == "+=":
+            earlier = self.values_of(name) or [UNKNOWN]
+            self.spend(sum(map(len, earlier)) + len(earlier) * len(values[0]))
+            is_array = node.children[-1].type == "array"
+            values = [*earlier, *values] if is_array else [each + values[0] for each in earlier]
+        self.assign(name, values)
 
     def _command(self, node: Node, stdin: str | None, more_words: Sequence[str]) -> str:
+        settings = []
         for child in node.named_children:
             if child.type == "variable_assignment":
-                self._words(child.children_by_field_name("value"))
+                value = " ".join(expand_all(child.children_by_field_name("value"), self))
+                settings += [f"{source(child.children[0])}={value}"] * (child.children[0].type == "variable_name")
             elif child.type == "herestring_redirect":
-                stdin = " ".join(self._words(child.named_children))
+                stdin = " ".join(expand_all(child.named_children, self))
             elif child.type == "file_redirect":
                 self._redirect(child)
-        words = self._words([*node.children_by_field_name("name"), *node.children_by_field_name("argument")])
-        if words[:1] == ["read"]:
-            self._variables.update((name, [UNKNOWN]) for name in words[1:])
-        return self.run_words([*words, *more_words], stdin)
+        arguments = node.children_by_field_name("argument")
+        words = expand_all([*node.children_by_field_name("name"), *arguments], self)
+        if words[:1] in (["echo"], ["printf"]):
+            self._list_matches(source(argument) for argument in arguments if argument.type == "word")
+        if words[:1] == ["read"]:  # `IFS= read line` sets `line` in this process
+            settings = []
+        return self.run_words([*settings, *words, *more_words], stdin)
 
     def _redirected(self, node: Node, stdin: str | None) -> str:
         body = node.child_by_field_name("body")
         redirects = [child for child in node.named_children if child != body]
         after: list[Node] = []
-        for heredoc in [redirect for redirect in redirects if redirect.type == "heredoc_redirect"]:
+        for redirect in list(redirects):
+            if redirect.type == "herestring_redirect":
+                stdin = " ".join(expand_all(redirect.named_children, self))
             # The grammar puts the rest of the line inside the here-document's node.
-            for child in heredoc.named_children:
+            for child in redirect.named_children if redirect.type == "heredoc_redirect" else ():
                 if child.type == "heredoc_body":
-                    stdin = source(child)
-                    self._sequence(child, None, ())
+                    stdin = self._here_document(child, redirect)
                 elif child.type not in ("heredoc_start", "heredoc_end"):
                     (redirects if child.type == "file_redirect" else after).append(child)
         files = [redirect for redirect in redirects if redirect.type == "file_redirect"]
         if stdin is None and any(source(redirect).lstrip("0").startswith("<") for redirect in files):
             stdin = UNKNOWN
-        more_words = self._words(
-            word for redirect in files for word in redirect.children_by_field_name("destination")[1:]
-        )
-        printed = self._statement(body, stdin, more_words) if body else ""
+        extra = (word for redirect in files for word in redirect.children_by_field_name("destination")[1:])
+        before = self.state
+        printed = self._statement(body, stdin, expand_all(extra, self)) if body else ""
+        # The files are opened before the command runs, so `cd tests > log` writes beside tests.
+        ended, is_list = self.state, body is not None and body.type == "list"
+        self.state = (self.if_failed or ended) if is_list else before
         for redirect in files:
             self._redirect(redirect)
+        self.state = ended
         for statement in after:
             printed = self._statement(statement, printed if statement.type == "pipeline" else None)
         return printed
 
+    def _here_document(self, body: Node, redirect: Node) -> str:
+        marker = next((source(child) for child in redirect.named_children if child.type == "heredoc_start"), "")
+        if set(marker) & set("'\"\\"):
+            return source(body)
+        self.record(Script(code) for code in _BACKTICKS.findall(source(body)) if code.strip())  # the grammar skips them
+        return "\n".join(quoted(body, self, inset=0))
+
     def _redirect(self, node: Node) -> None:
         operator = next((child.type for child in node.children if not child.is_named), "")
-        for target in self._words(node.children_by_field_name("destination")[:1]):
+        for target in expand_all(node.children_by_field_name("destination")[:1], self):
             if not (operator.endswith("&") and re.fullmatch(r"\d*-?", target)):
                 self.commands_run += 1
-                self._access(Access(target, "write" if ">" in operator else "read"))
+                self.record([Access(target, "write" if ">" in operator else "read")])

@@ -1,28 +1,39 @@
 """Expands a shell word as far as can be done without running anything."""
 
 import codecs
+import posixpath
 import re
-from collections.abc import Callable, Mapping
+import warnings
+from collections.abc import Iterable
 from itertools import islice, product
+from typing import Protocol
 
 from tree_sitter import Node
 
 from otel_eval.checks.access.footprint import UNKNOWN
-
-Variables = Mapping[str, list[str]]
+from otel_eval.checks.access.syntax import source
 
 _MOST_EXPANSIONS = 64
-_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
-_KNOWN = {"HOME": ["~"], "PWD": ["."], "TMPDIR": ["/tmp"], "$": ["0"], "RANDOM": ["0"], "?": ["0"]}
+_BRACES = re.compile(r"\{(?:([^{},]*+,[^{}]*+)|(\w)\.\.(\w))\}")
+_VARIABLE = re.compile(r"\$\{?(\w++|[@*$?])(?:\[[@*]\])?(?:(:?[-=?]|%%?|##?).*)?\}?", re.DOTALL)
 
 
-def source(node: Node) -> str:
-    return (node.text or b"").decode(errors="replace")
+class Surroundings(Protocol):
+    def values_of(self, name: str) -> list[str] | None: ...
+
+    def substitute(self, node: Node) -> str:
+        """Reads a `$(...)`, and gives what it prints."""
+
+    def spend(self, characters: int) -> None: ...
 
 
-def expand(node: Node, variables: Variables, substitute: Callable[[Node], str]) -> list[str]:
-    """The words that it becomes. `substitute` reads a `$(...)` and gives what it prints."""
+def expand_all(nodes: Iterable[Node], shell: Surroundings) -> list[str]:
+    return [word for node in nodes for word in _expand(node, shell)]
+
+
+def _expand(node: Node, shell: Surroundings) -> list[str]:
     text = source(node)
+    shell.spend(len(text) + 5)
     match node.type:
         case "word":
             # With no slash in it, a backslash before a letter is a Windows path, not an escape.
@@ -31,63 +42,88 @@ def expand(node: Node, variables: Variables, substitute: Callable[[Node], str]) 
         case "raw_string":
             return [text[1:-1]]
         case "ansi_c_string":
-            return [codecs.decode(text[2:-1].encode("latin-1", "backslashreplace"), "unicode_escape", "replace")]
+            with warnings.catch_warnings(action="ignore"):  # of escapes that Python does not know
+                decoded = codecs.decode(text[2:-1].encode("latin-1", "backslashreplace"), "unicode_escape", "replace")
+            return [decoded.encode(errors="replace").decode()]
         case "string":
-            return _quoted(node, variables, substitute)
+            return quoted(node, shell, inset=1)
         case "simple_expansion" | "expansion":
-            for inner in node.named_children[1:]:
-                expand(inner, variables, substitute)  # a default may hold a command
-            name = text.strip("${}")
-            return [
-                word for value in variables.get(name) or _KNOWN.get(name, [UNKNOWN]) for word in value.split() or [""]
-            ]
+            return [word for value in _variable(node, shell) for word in value.split() or [""]]
         case "command_substitution":
-            return substitute(node).split() or [UNKNOWN]
+            return shell.substitute(node).split() or [UNKNOWN]
         case "process_substitution":
-            substitute(node)
+            shell.substitute(node)
             return ["/dev/stdin"]
         case "concatenation" | "command_name" | "translated_string":
-            joined = _joined([expand(child, variables, substitute) for child in node.children])
+            joined = _joined([_expand(child, shell) for child in node.children], shell)
             has_braces = any(source(child) == "{" for child in node.children)
-            return [word for each in joined for word in _without_braces(each)] if has_braces else joined
+            return [word for each in joined for word in _without_braces(each, shell)] if has_braces else joined
         case "arithmetic_expansion" | "brace_expression":
+            shell.substitute(node)  # a sum may hold a command
             return ["0"]
         case "array":
-            return [word for child in node.named_children for word in expand(child, variables, substitute)]
+            return expand_all(node.named_children, shell)
     return [text]
 
 
-def _quoted(node: Node, variables: Variables, substitute: Callable[[Node], str]) -> list[str]:
-    raw, parts, reached = node.text or b"", [], 1
+def _variable(node: Node, shell: Surroundings) -> list[str]:
+    operand = "".join(expand_all(node.named_children[1:], shell))  # it may hold a command
+    match = _VARIABLE.fullmatch(source(node).strip())
+    values, operator = (shell.values_of(match[1]), match[2] or "") if match else (None, "")
+    if values is None:
+        return [UNKNOWN, operand] if operator.endswith(("-", "=")) and operand else [UNKNOWN]
+    shell.spend(sum(map(len, values)) + len(values))
+    if operator.startswith(("%", "#")):
+        return [_trimmed(value, operator, operand) for value in values]
+    return values
+
+
+def _trimmed(value: str, operator: str, pattern: str) -> str:
+    """`${file%.py}` and its usual kin."""
+    if not set(pattern) & set(f"*?[{UNKNOWN}"):
+        return value.removesuffix(pattern) if operator[0] == "%" else value.removeprefix(pattern)
+    usual = {"%/*": posixpath.dirname(value), "##*/": posixpath.basename(value), "%.*": posixpath.splitext(value)[0]}
+    return usual.get(operator + pattern) or UNKNOWN
+
+
+def quoted(node: Node, shell: Surroundings, inset: int) -> list[str]:
+    """Text in double quotes, which are `inset` wide, or a here-document's."""
+    raw, parts, reached = node.text or b"", [], inset
     for child in node.named_children:
-        if child.type != "string_content":
+        if child.type not in ("string_content", "heredoc_content"):
             parts.append([_unescaped(raw[reached : child.start_byte - node.start_byte])])
-            name = source(child).strip("${}")
+            # In quotes, a value stays one word.
             if child.type == "command_substitution":
-                parts.append([substitute(child)])  # in quotes, what it prints stays one word
+                parts.append([shell.substitute(child)])
             else:
-                parts.append(variables[name] if name in variables else expand(child, variables, substitute))
+                is_variable = child.type in ("simple_expansion", "expansion")
+                parts.append((_variable if is_variable else _expand)(child, shell) or [""])
             reached = child.end_byte - node.start_byte
-    return _joined([*parts, [_unescaped(raw[reached:-1])]])
+    return _joined([*parts, [_unescaped(raw[reached : len(raw) - inset])]], shell)
 
 
 def _unescaped(raw: bytes) -> str:
     return re.sub(r'\\\n|\\([$`"\\])', lambda match: match[1] or "", raw.decode(errors="replace"))
 
 
-def _joined(parts: list[list[str]]) -> list[str]:
-    return _bounded(["".join(choice) for choice in islice(product(*parts), _MOST_EXPANSIONS + 1)])
+def _joined(parts: list[list[str]], shell: Surroundings) -> list[str]:
+    words = []
+    for choice in islice(product(*parts), _MOST_EXPANSIONS + 1):
+        shell.spend(sum(map(len, choice)) + len(choice))
+        words.append("".join(choice))
+    return _bounded(words)
 
 
-def _without_braces(word: str) -> list[str]:
+def _without_braces(word: str, shell: Surroundings) -> list[str]:
     done: list[str] = []
     pending = [word]
     while pending and len(done) <= _MOST_EXPANSIONS:
         each = pending.pop()
         if match := _BRACES.search(each):
-            pending += [
-                each[: match.start()] + choice + each[match.end() :] for choice in reversed(match[1].split(","))
-            ]
+            ends = sorted(map(ord, match.group(2, 3))) if match[1] is None else ()
+            choices = [chr(code) for code in range(ends[0], ends[1] + 1)] if ends else match[1].split(",")
+            shell.spend(len(each) * len(choices))
+            pending += [each[: match.start()] + choice + each[match.end() :] for choice in reversed(choices)]
         else:
             done.append(each)
     return _bounded(done)
