@@ -18,7 +18,7 @@ class Judged(Struct, frozen=True):
     groups: tuple[str | None, ...]
     model_calls: int
     unpriced_models: frozenset[str]
-    calls: list[tuple[Name, float | None]]  # each with its seconds
+    calls: dict[Name, list[float | None]]  # the seconds of each
     critical_path: dict[Name, tuple[float, int]]
     waste: dict[str, Waste]
     gates: tuple[Fit, ...]

@@ -1,6 +1,6 @@
 """The few numbers of each run that analysis needs, kept in columns so that millions of runs fit in memory."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import polars as pl
@@ -33,7 +33,8 @@ class Ledger:
             **dict.fromkeys(("seconds", "cost_usd", *(f"score:{name}" for name in score_names)), real),
         )
         self.groups = Table(run=pl.UInt32, group=text)
-        self.calls = Table(name=pl.UInt32, seconds=real)
+        self._seconds: defaultdict[int, list[float | None]] = defaultdict(list)  # of the latest calls, by name
+        self._calls: list[pl.DataFrame] = []
         self.path = Table(run=pl.UInt32, name=pl.UInt32, seconds=real, calls=pl.UInt32)
         self.waste = Table(
             name=pl.UInt32, calls=whole, repeats=whole, model_calls=real, seconds=real, tokens=real, usd=real
@@ -44,23 +45,28 @@ class Ledger:
         self.count += 1
         self.runs.rows.append(
             (
-                *(result.id, result.task, result.verdict, result.outcome, judged.is_trial, run),
-                *(
-                    result.calls_used,
-                    result.calls_needed,
-                    judged.model_calls,
-                    result.input_tokens,
-                    result.output_tokens,
-                ),
-                *(result.seconds, result.cost_usd),
-                *(result.scores[name] for name in self.score_names),
+                result.id,
+                result.task,
+                result.verdict,
+                result.outcome,
+                judged.is_trial,
+                run,
+                result.calls_used,
+                result.calls_needed,
+                judged.model_calls,
+                result.input_tokens,
+                result.output_tokens,
+                result.seconds,
+                result.cost_usd,
+                *map(result.scores.__getitem__, self.score_names),
             )
         )
-        self.groups.rows += [(run, group) for group in judged.groups]
-        self.calls.rows += [(names.setdefault(name, len(names)), seconds) for name, seconds in judged.calls]
-        self.path.rows += [
-            (run, names.setdefault(name, len(names)), *spent) for name, spent in judged.critical_path.items()
-        ]
+        for group in judged.groups:
+            self.groups.rows.append((run, group))
+        for name, seconds in judged.calls.items():
+            self._seconds[names.setdefault(name, len(names))] += seconds
+        for name, (spent, calls) in judged.critical_path.items():
+            self.path.rows.append((run, names.setdefault(name, len(names)), spent, calls))
         for tool, waste in judged.waste.items():
             row = (
                 names["tool", tool],
@@ -82,5 +88,22 @@ class Ledger:
             if finding.waived is None and finding.severity != "warning":
                 self.severities.setdefault(finding.dimension, set()).add(finding.severity)
         if self.count % 1024 == 0:
-            for table in (self.runs, self.groups, self.calls, self.path, self.waste):
+            self._pack_calls()
+            for table in (self.runs, self.groups, self.path, self.waste):
                 table.pack()
+
+    def calls(self) -> pl.DataFrame:
+        """The name and seconds of every call."""
+        self._pack_calls()
+        return pl.concat(self._calls)
+
+    def _pack_calls(self) -> None:
+        names: list[int] = []
+        seconds: list[float | None] = []
+        for name, own in self._seconds.items():
+            names += [name] * len(own)
+            seconds += own
+        self._calls.append(
+            pl.DataFrame([pl.Series("name", names, pl.UInt32), pl.Series("seconds", seconds, pl.Float64)])
+        )
+        self._seconds.clear()

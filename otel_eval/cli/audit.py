@@ -102,13 +102,14 @@ def audit(
         _follow(settings, following)
         return
     refuse_given("needs --follow", **vars(following))
-    from otel_eval.pipeline.workers import collect_garbage_rarely
+    from otel_eval.pipeline.garbage import collect_garbage_rarely, keep_until_exit
 
     collect_garbage_rarely()
     shared = selection.keywords | versioning.keywords
     with delivering(reports, [*sources, suite]) as deliver:
         report = otel_eval.audit(*sources, suite=suite, task=task, by=by, jobs=jobs, scheduler=scheduler, **shared)
         deliver(report)
+    keep_until_exit(report)
     raise typer.Exit(EXIT_STATUS[report.verdict])
 
 

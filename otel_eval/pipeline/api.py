@@ -66,10 +66,12 @@ def audit(
     `jobs` is the number of processes, or None for as many as repay their start; with more than one, a script needs the
     guard `if __name__ == "__main__":`. `scheduler` is the address of a Dask cluster to use instead.
     """
-    from otel_eval.pipeline.auditing import audit_reading  # brings in Polars, which `load` does without
-
     loaded, selection = read_suite(suite, digest), select(since, until, where)
     plan = make_plan(loaded, selection, task=task, by=by, holdout=holdout, labels=labels)
     require_metrics(loaded)
     with Crew(jobs, scheduler) as crew:
-        return audit_reading(Reading(sources, loaded, run_by, selection, crew=crew), plan)
+        reading = Reading(sources, loaded, run_by, selection, crew=crew)
+        # This brings in Polars, which `load` does without, and whose threads would keep workers from being forked.
+        from otel_eval.pipeline.auditing import audit_reading
+
+        return audit_reading(reading, plan)

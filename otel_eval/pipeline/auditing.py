@@ -115,7 +115,7 @@ def assemble(
     if slow:
         counts = dict(sorted((summary.findings | {"slow-run": len(slow)}).items()))
         summary = replace(summary, findings=counts, waived=summary.waived + len(slow.keys() & slow_waivers.keys()))
-    by_kind = activities(ledger.calls.frame(), ledger.waste.frame(), names)
+    by_kind = activities(ledger.calls(), ledger.waste.frame(), names)
     grouped = frame.join(ledger.groups.frame().cast({"run": pl.Int64}), on="run") if plan.by else None
     head = AuditDocument(
         schema_version=1,

@@ -1,9 +1,9 @@
 """Judges one run: a pure function of the run, the suite and the scores that the suite names."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date
 from functools import reduce
-from itertools import islice
 from operator import add
 from typing import TYPE_CHECKING, Self
 
@@ -33,7 +33,6 @@ if TYPE_CHECKING:
     from otel_eval.metrics.scorer import Scored
 
 _LONGEST_ANSWER = 300
-_RUNS_AT_ONCE = 24
 
 
 class Judge:
@@ -58,13 +57,8 @@ class Judge:
     def each(self, runs: Iterable[tuple[Run, Joined]]) -> Iterator[Judged]:
         """In order. Later runs are sent to the judge's endpoint while an earlier one waits for its replies."""
         if self._scorer is None or not self._scorer.runs_ahead:
-            return self._in_batches(iter(runs))
+            return (self(run, joined) for run, joined in runs)
         return finished((self._start(run, joined) for run, joined in runs), self._scorer)
-
-    def _in_batches(self, runs: Iterator[tuple[Run, Joined]]) -> Iterator[Judged]:
-        """Taking turns with the other stages for each run would keep none of them in the processor's cache."""
-        while batch := list(islice(runs, _RUNS_AT_ONCE)):
-            yield from [self(run, joined) for run, joined in batch]
 
     def __call__(self, run: Run, joined: Joined) -> Judged:
         if self._scorer is None:
@@ -127,8 +121,11 @@ class Judge:
         result = self._policy.annotated(result, run, context)
         if review := self._policy.review(run, joined, result):
             result = replace(result, for_review=True)
-        calls: list[tuple[Name, float | None]] = [(("tool", call.name), call.seconds) for call in run.tool_calls]
-        calls += [(("model", call.model), call.seconds) for call in run.model_calls]
+        calls: defaultdict[Name, list[float | None]] = defaultdict(list)
+        for call in run.tool_calls:
+            calls["tool", call.name].append(call.seconds)
+        for turn in run.model_calls:
+            calls["model", turn.model].append(turn.seconds)
         unpriced = [c.model for c in run.model_calls if c.model and c.cost_usd is None and c.input_tokens is not None]
         return Judged(
             result,
@@ -137,7 +134,7 @@ class Judge:
             groups=self._groups(run, context),
             model_calls=len(run.model_calls),
             unpriced_models=frozenset(unpriced),
-            calls=calls,
+            calls=dict(calls),
             critical_path=critical_path(run),
             waste=waste,
             gates=self._policy.fits(run, joined),

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
-from typing import TYPE_CHECKING, TypeVar, TypeVarTuple
+from typing import TYPE_CHECKING, TypeVar
 
 from otel_eval.model.errors import InputError
 from otel_eval.model.run import Run
@@ -26,9 +26,6 @@ if TYPE_CHECKING:
     from otel_eval.sources.store import Snapshot
 
 T = TypeVar("T")
-Ts = TypeVarTuple("Ts")
-
-_BYTES_AT_ONCE = 400_000
 
 
 @dataclass(frozen=True)
@@ -66,29 +63,20 @@ def traces_in(shard: Shard, spool: Spool[Piece] | None, damage: list[Damage]) ->
 def rebuild(shard: Shard, spool: Spool[Piece] | None, damage: list[Damage]) -> Iterator[tuple[int, list[Run]]]:
     """The start and the runs of each group. What is lost on the way is added to `damage`."""
     fetcher = _fetcher(shard, spool, damage)
-    # A stage at a time for all the groups: its code then stays in the processor's cache, which saves a tenth.
-    for groups in cut(shard.groups, _BYTES_AT_ONCE):
-        read = [_attempt(group, damage, _traces_of, group, shard, fetcher) for group in groups]
-        made = [_attempt(group, damage, _runs_of, parts, shard) for group, parts in zip(groups, read, strict=True)]
-        del read
-        yield from ((group[0][0].start, runs) for group, runs in zip(groups, made, strict=True))
-
-
-def _attempt(group: Group, damage: list[Damage], work: Callable[[*Ts], list[T]], *given: *Ts) -> list[T]:
-    """Spans that we cannot make sense of must cost neither the other runs nor the truth."""
-    try:
-        return work(*given)
-    except InputError:
-        raise
-    except Exception as error:
-        cause = f"its run could not be rebuilt ({describe_exception(error)})"
-        damage.append(Damage(f"trace {group[0][0].id}", None, cause))
-        return []
-
-
-def _runs_of(parts: list[list[Trace]], shard: Shard) -> list[Run]:
-    runs = shard.liveness.marked(runs_of(parts, shard.options), parts)
-    return [run for run in runs if shard.expired.isdisjoint(run.trace_ids)]
+    for group in shard.groups:
+        runs: list[Run] = []
+        try:
+            parts = _traces_of(group, shard, fetcher)
+            for run in shard.liveness.marked(runs_of(parts, shard.options), parts):
+                if shard.expired.isdisjoint(run.trace_ids):
+                    runs.append(run)
+        except InputError:
+            raise
+        except Exception as error:
+            # Spans that we cannot make sense of must cost neither the other runs nor the truth.
+            cause = f"its run could not be rebuilt ({describe_exception(error)})"
+            damage.append(Damage(f"trace {group[0][0].id}", None, cause))
+        yield group[0][0].start, runs
 
 
 def _fetcher(shard: Shard, spool: Spool[Piece] | None, damage: list[Damage]) -> Fetcher:

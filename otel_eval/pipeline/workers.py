@@ -1,7 +1,6 @@
 """Where shards run: in a pool of processes, or on a Dask cluster. Both are a `concurrent.futures.Executor`."""
 
 import contextlib
-import gc
 import os
 import signal
 import sys
@@ -11,10 +10,12 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, wait
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 from typing import TypeVar
 
 import otel_eval
 from otel_eval.model.errors import InputError
+from otel_eval.pipeline.garbage import collect_garbage_rarely
 
 Given = TypeVar("Given")
 Made = TypeVar("Made")
@@ -70,11 +71,6 @@ class Crew(contextlib.ExitStack):
         return self._workers
 
 
-def collect_garbage_rarely() -> None:
-    """An audit makes millions of objects and next to no cycles, so looking for cycles so often is wasted time."""
-    gc.set_threshold(1_000_000, 50, 100)
-
-
 def _usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
@@ -84,8 +80,7 @@ def _process_pool(count: int) -> Iterator[Workers]:
     import multiprocessing
     from concurrent.futures import ProcessPoolExecutor
 
-    # A forked copy of a process with threads, such as those of Polars, can deadlock.
-    executor = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _become_worker)
+    executor = ProcessPoolExecutor(count, multiprocessing.get_context(_start_method()), _become_worker)
     others = set(multiprocessing.active_children())
     try:
         yield Workers(executor, count)
@@ -96,6 +91,14 @@ def _process_pool(count: int) -> Iterator[Workers]:
         raise
     finally:
         executor.shutdown(cancel_futures=True)
+
+
+def _start_method() -> str:
+    """A forked worker has nothing to import, but can deadlock if there were other threads, such as those of Polars."""
+    with contextlib.suppress(OSError):
+        if sys.platform == "linux" and len(list(Path("/proc/self/task").iterdir())) == 1:
+            return "fork"
+    return "spawn"
 
 
 def _become_worker() -> None:

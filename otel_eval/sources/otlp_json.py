@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import base64
 import binascii
+from collections.abc import Callable
 from functools import lru_cache, partial
 from sys import intern
+from typing import Generic, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -13,6 +15,8 @@ from msgspec import Struct
 from otel_eval.model.span import Attributes, Event, LogRecord, Span
 from otel_eval.model.values import Json
 from otel_eval.sources.batch import Batch, bytes_as_text, hex_id, made_up_id, remote_parent
+
+_S = TypeVar("_S")  # a span, or the bytes that it is still to be decoded from
 
 
 class _Wire(Struct, rename="camel", gc=False):
@@ -88,10 +92,10 @@ class _Scope(_Wire):
     name: str | None = None
 
 
-class _Scoped(_Wire):
+class _Scoped(_Wire, Generic[_S]):
     scope: _Scope | None = None
     instrumentation_library: _Scope | None = None
-    spans: list[_Span] | None = None
+    spans: list[_S] | None = None
     log_records: list[_Log] | None = None
 
 
@@ -99,21 +103,23 @@ class _Resource(_Wire):
     attributes: list[_Pair] | None = None
 
 
-class _Resourced(_Wire):
+class _Resourced(_Wire, Generic[_S]):
     resource: _Resource | None = None
-    scope_spans: list[_Scoped] | None = None
-    instrumentation_library_spans: list[_Scoped] | None = None
-    scope_logs: list[_Scoped] | None = None
+    scope_spans: list[_Scoped[_S]] | None = None
+    instrumentation_library_spans: list[_Scoped[_S]] | None = None
+    scope_logs: list[_Scoped[_S]] | None = None
 
 
-class _Request(_Wire):
-    resource_spans: list[_Resourced] | None = None
-    resource_logs: list[_Resourced] | None = None
+class _Request(_Wire, Generic[_S]):
+    resource_spans: list[_Resourced[_S]] | None = None
+    resource_logs: list[_Resourced[_S]] | None = None
     resource_metrics: list[_Wire] | None = None
 
 
 # Not strict, because 64-bit integers come as strings or as numbers.
-_decode = msgspec.json.Decoder(_Request, strict=False).decode
+_decode = msgspec.json.Decoder(_Request[msgspec.Raw], strict=False).decode
+# One at a time, a span's wire form is gone again while it is still in the processor's cache.
+_decode_span = msgspec.json.Decoder(_Span, strict=False).decode
 _FAILED = (2, "2", "STATUS_CODE_ERROR", "ERROR", "Error")
 # Spans that are sent together mostly share these.
 _trace_id = lru_cache(256)(partial(hex_id, digits=32))
@@ -125,22 +131,22 @@ def read(document: bytes) -> Batch | None:
     request = _decode(document)
     if request.resource_spans is None and request.resource_logs is None and request.resource_metrics is None:
         return None
-    return _batch(request, len(document))
+    return _batch(request, _decode_span, len(document))
 
 
 def read_parsed(request: Json) -> Batch:
     """For a request that another format wraps. Raises msgspec's ValidationError."""
-    return _batch(msgspec.convert(request, _Request, strict=False), 0)
+    return _batch(msgspec.convert(request, _Request[_Span], strict=False), lambda span: span, 0)
 
 
-def _batch(request: _Request, size: int) -> Batch:
+def _batch(request: _Request[_S], decoded: Callable[[_S], _Span], size: int) -> Batch:
     batch = Batch([], [], size, "OTLP/JSON")
     for group in (*(request.resource_spans or ()), *(request.resource_logs or ())):
         resource = _attributes(group.resource.attributes if group.resource else None)
         for scoped in group.scope_spans or group.instrumentation_library_spans or group.scope_logs or ():
             scope = scoped.scope or scoped.instrumentation_library
             scope_name = (scope.name if scope else None) or ""
-            batch.spans.extend([_span(span, resource, scope_name) for span in scoped.spans or ()])
+            batch.spans.extend([_span(decoded(span), resource, scope_name) for span in scoped.spans or ()])
             batch.logs.extend([_log(log, resource) for log in scoped.log_records or ()])
     return batch
 
