@@ -54,10 +54,13 @@ def top_of(node: Node) -> Node:
 
 
 def build_tree(steps: Iterable[Step], ignores: Callable[[Step, str | None], bool] | None = None) -> Tree:
-    nodes = sorted([Node(step, step.span) for step in steps], key=_POSITION)
-    has_ties = len({node.span.start for node in nodes}) < len(nodes)
-    if has_ties:
+    nodes = [Node(step, step.span) for step in steps]
+    by_start = {node.span.start: node for node in nodes}
+    if has_ties := len(by_start) < len(nodes):
+        nodes.sort(key=_POSITION)
         _order_ties(nodes)
+    else:
+        nodes = [by_start[start] for start in sorted(by_start)]
     tops = _link(nodes)
     orphans, rootless = _classify(tops)
     if len(tops) > 1:
