@@ -21,8 +21,9 @@ from otel_eval.pipeline.slices import Slice, read_slice, size_of, slices_of
 from otel_eval.pipeline.spool import Scratch, Spool
 from otel_eval.pipeline.workers import Crew
 from otel_eval.reconstruct.options import Options
-from otel_eval.sources.batch import Batch, Damage
+from otel_eval.sources.batch import Batch, Damage, Page
 from otel_eval.sources.files import File, Skipped, Source, StoreFound, find_files, nothing_readable, read_file
+from otel_eval.sources.pages import missing_pages
 
 if TYPE_CHECKING:
     from otel_eval.sources.store import Snapshot
@@ -41,6 +42,7 @@ class Found(Struct):
     """What was found in some of the input, besides spans."""
 
     damage: list[Damage] = []
+    pages: list[Page] = []
     files_skipped: int = 0
     readable: bool = False
 
@@ -48,6 +50,8 @@ class Found(Struct):
         for item in items:
             if isinstance(item, Batch):
                 self.readable = True
+                if item.page:
+                    self.pages.append(item.page)
                 yield item
             elif isinstance(item, Damage):
                 self.damage.append(item)
@@ -68,6 +72,7 @@ class Gathering:
         """Raises InputError for a missing source, a named file that is not telemetry, and if nothing is readable."""
         inputs = find_files(sources)
         self._read_files([each for each in inputs if isinstance(each, File)])
+        self.found.damage += missing_pages(self.found.pages)
         if locations := [each.location for each in inputs if isinstance(each, StoreFound)]:
             self._read_stores(locations, window)
         elif inputs and not self.found.readable:
@@ -82,6 +87,7 @@ class Gathering:
     def _merge(self, indexed: _Indexed) -> None:
         self.index.merge(indexed.entries)
         self.found.damage += indexed.found.damage
+        self.found.pages += indexed.found.pages
         self.found.files_skipped += indexed.found.files_skipped
         self.found.readable |= indexed.found.readable
         self._advance(indexed.spans)

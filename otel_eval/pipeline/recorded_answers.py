@@ -18,7 +18,7 @@ from otel_eval.suite.decode import decode
 from otel_eval.suite.format import SuiteFile, Task
 from otel_eval.suite.gates import expected_label, not_a_label
 from otel_eval.suite.loader import Suite
-from otel_eval.suite.tables import read_table
+from otel_eval.suite.tables import read_table, with_plain_numbers
 from otel_eval.suite.task_files import task_from_cells
 
 _INPUT_NAMES = ("input", "message", "question", "prompt", "text", "query")
@@ -30,7 +30,7 @@ class RecordedAnswers:
     """Each row is a task, numbered from 1. Its other columns are the attributes of its runs."""
 
     def __init__(self, path: Path, expected: str, answers: Sequence[str], labels: Sequence[str]) -> None:
-        table = read_table(path, [expected, *answers])
+        table = with_plain_numbers(read_table(path, [expected, *answers]), [expected, *answers])
         self._names = {folded(name): name for name in table.columns}
         self._input = self._input_column({folded(name) for name in (expected, *answers)}, table.rows)
         self._rows: list[tuple[Task, dict[str, str]]] = []

@@ -4,11 +4,29 @@ import base64
 import binascii
 import hashlib
 import re
+from typing import Literal
 
 from msgspec import Struct
 
 from otel_eval.model.report import Loss
 from otel_eval.model.span import LogRecord, Span
+
+
+class Paging(Struct, frozen=True):
+    """An answer is whole when the sizes of its different pages reach the total. By cursor, only the last has a size."""
+
+    by: Literal["pages", "records", "cursor"]
+    total: int
+    id: str
+    size: int
+
+
+class Page(Struct, frozen=True):
+    source: str
+    line: int | None
+    format: str
+    paging: Paging
+    trace_ids: tuple[str, ...]
 
 
 class Batch(Struct, frozen=True):
@@ -17,12 +35,17 @@ class Batch(Struct, frozen=True):
     size: int = 0  # the bytes that it was read from
     format: str = ""  # as a user would name it
     transcript: bool = False  # its spans were made up from messages, so no instrumentor's setting bears on them
+    page: Page | None = None  # where it is a page of an API's answer
 
 
 class Damage(Loss, frozen=True):
     """`trace_ids` are those that can still be made out in the part that is lost."""
 
     trace_ids: tuple[str, ...] = ()
+
+
+def trace_ids_of(batch: Batch) -> tuple[str, ...]:
+    return tuple({span.trace_id: None for span in batch.spans})
 
 
 _HEX = re.compile(r"[0-9a-f]+")

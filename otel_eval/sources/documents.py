@@ -4,18 +4,21 @@ import re
 from collections.abc import Generator, Iterator
 
 from msgspec import ValidationError
+from msgspec.structs import replace
 
 from otel_eval.model.span import LogRecord, Span
 from otel_eval.model.values import Json, as_text
-from otel_eval.sources.batch import Batch, Damage
+from otel_eval.sources.batch import Batch, Damage, Page, Paging, trace_ids_of
 from otel_eval.sources.fields import any_id, structured
 from otel_eval.sources.formats import Format, Incomplete, Row, console, format_of, messages
+from otel_eval.sources.pages import paging_of
 from otel_eval.sources.tables import Fault, Rows, rows_of_columns
 from otel_eval.sources.transcripts import Transcriber, Transcript, role_of
 
 _TRACE_ID = re.compile(r'(?i:trace_?id)"\s*:\s*(?:"([^"\\]+)"|(\d{1,39})[\s,}])')
 _SPAN_TIME = re.compile(r'"(?i:start_?time\w*|resource_?(?:spans|logs)|scope_?spans|binaryAnnotations)\\*"\s*:')
 _OF_A_LOG_LINE = ("level", "levelname", "severity", "msg")
+_OF_A_MESSAGE = frozenset({"role", "tool_calls", "tool_call_id", "call_id"})
 _UNREADABLE = (ValueError, ValidationError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 _DEEPEST = 6
 _MOST_HELD = 10_000_000
@@ -50,19 +53,29 @@ class DocumentReader:
         elif role_of(value) and not spans_only and format_of(value) in (None, messages.FORMAT):
             self._loose_messages.append(value)
             self._loose_size += size
+        elif isinstance(value, list) and any(map(paging_of, value[:1])):
+            for page in value:
+                yield from self._read_whole(page, line, size // len(value), spans_only)
         else:
-            batches: dict[str, Batch] = {}
-            found = list(_search(value, 0, not spans_only))
-            for kind, row in found:
-                if kind is None:
-                    yield from self._pass_over(row, line)
-                    continue
-                share = size // len(found)
-                batch = batches.get(kind.name) or Batch([], [], 0, kind.name, kind.transcript)
-                if (yield from self._read_row(kind, row, line, batch)):
-                    batches[kind.name] = Batch(batch.spans, batch.logs, batch.size + share, kind.name, kind.transcript)
-            for batch in batches.values():
-                yield from self._release(batch)
+            yield from self._read_whole(value, line, size, spans_only)
+
+    def _read_whole(self, value: Json, line: int | None, size: int, spans_only: bool) -> Iterator[Batch | Damage]:
+        batches: dict[str, Batch] = {}
+        found, paging = list(_search(value, 0, not spans_only)), paging_of(value)
+        for kind, row in found:
+            if kind is None:
+                yield from self._pass_over(row, line)
+                continue
+            batch = batches.get(kind.name) or Batch([], [], 0, kind.name, kind.transcript)
+            if (yield from self._read_row(kind, row, line, batch)):
+                batches[kind.name] = replace(batch, size=batch.size + size // len(found))
+        for batch in batches.values():
+            yield from self._release(self._as_page(batch, paging, line) if paging else batch)
+        if paging and not batches and [] in value.values() and not spans_only:
+            yield self._as_page(Batch([], []), paging, line)
+
+    def _as_page(self, batch: Batch, paging: Paging, line: int | None) -> Batch:
+        return replace(batch, page=Page(self._source, line, batch.format, paging, trace_ids_of(batch)))
 
     def note_spans(self) -> None:
         """For spans that were read without this reader."""
@@ -73,9 +86,8 @@ class DocumentReader:
             batch = Batch([], [], self._loose_size, messages.FORMAT.name, transcript=True)
             if (yield from self._read_row(messages.FORMAT, {"messages": self._loose_messages}, 1, batch)):
                 yield batch
-            if damaged:
-                trace_ids = tuple({span.trace_id: None for span in batch.spans})
-                yield Damage(self._source, None, "a message of this conversation is lost", trace_ids)
+            if damaged or any(_OF_A_MESSAGE & shape for shape in self._unread_shapes):
+                yield Damage(self._source, None, "a message of this conversation is lost", trace_ids_of(batch))
         yield from self._held or ()
         for shape, line in self._unread_shapes.items():
             if shape in self._transcript_shapes and not self._is_console:

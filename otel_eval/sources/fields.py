@@ -16,7 +16,8 @@ from otel_eval.sources.batch import hex_id
 T = TypeVar("T")
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_NUMBER = re.compile(r"\d+(\.\d*)?(e\+?\d+)?", re.IGNORECASE)
+_NUMBER = re.compile(r"\d+(\.\d*)?(e[-+]?\d+)?", re.IGNORECASE)
+_ROUNDED = re.compile(r"\d\.\d{1,8}E\+\d\d")  # as a spreadsheet shows, and saves, a number that it finds too long
 _BEYOND_MICROSECONDS = re.compile(r":\d\d\.\d{6}(\d{1,3})")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _PYTHON_STRING = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(\s+(?=['"]))?""")
@@ -37,8 +38,14 @@ def typed(value: Json, kind: type[T]) -> T:
         raise ValueError(str(error)) from None
 
 
+def _refuse_rounded(value: Json) -> None:
+    if isinstance(value, str) and "+" in value and _ROUNDED.fullmatch(value):
+        raise ValueError(f"{value} has lost its digits in a spreadsheet; use the file as it was exported")
+
+
 def any_id(value: Json, digits: int) -> str | None:
     """From hex, base64, a UUID or an integer. An id of any other form stays as it is."""
+    _refuse_rounded(value)
     if isinstance(value, str) and len(value) > digits and value.isdecimal():
         value = int(value)
     if isinstance(value, int):
@@ -65,6 +72,7 @@ def instant(value: Json) -> int:
     """Unix nanoseconds, or 0 for none. A time with no zone is taken as UTC."""
     if not value:
         return 0
+    _refuse_rounded(value)
     if (number := as_number(value)) is not None:
         whole, ticks = int(number), ticks_of(number)
         return whole * ticks + int(round((number - whole) * ticks, -3))

@@ -11,7 +11,7 @@ from msgspec import Struct
 from otel_eval.model.errors import InputError
 from otel_eval.sources.batch import Batch, Damage
 from otel_eval.sources.formats import formats
-from otel_eval.sources.streams import Foreign, read_stream
+from otel_eval.sources.streams import Closed, Foreign, read_stream
 from otel_eval.store.layout import is_store
 
 Source = str | os.PathLike[str]
@@ -114,7 +114,7 @@ def _walk(folder: Path) -> list[File | StoreFound]:
 def read_file(file: File) -> Iterator[Batch | Damage | Skipped]:
     name = str(file.path or _STANDARD_INPUT)
     path = file.base / file.path if file.base and file.path else file.path
-    recognised, cause = False, None
+    recognised, cause, is_lost = False, None, name.lower().endswith(_ALWAYS_TRACES)
     try:
         with open(path or sys.stdin.fileno(), "rb", closefd=path is not None) as stream:
             for item in read_stream(stream, name):
@@ -126,8 +126,9 @@ def read_file(file: File) -> Iterator[Batch | Damage | Skipped]:
         raise InputError(f"{name}: not enough memory to read it; split it, or write one record a line") from None
     except Foreign as foreign:
         cause = str(foreign)
+        is_lost = is_lost or isinstance(foreign, Closed)
     if recognised:
         return
     if file.named:
         raise Unrecognised(f"{name}: {cause or f'not a recognised trace format; {_expected()}'}")
-    yield Damage(name, None, "not OTLP, despite its name") if name.endswith(_ALWAYS_TRACES) else Skipped(name)
+    yield Damage(name, None, cause or "not OTLP, despite its name") if is_lost else Skipped(name)

@@ -3,7 +3,7 @@
 MIB = 1 << 20
 
 RECORD_BYTES = 512 * MIB  # a line, a JSON document, a protobuf message, a Parquet file: what must be held whole
-CELL_CHARACTERS = 64 * MIB
+ATTRIBUTE_BYTES = 64 * MIB  # or a cell of a table
 PARQUET_BYTES = 2048 * MIB  # once unpacked
 WORKBOOK_BYTES = 256 * MIB  # likewise
 WORKBOOK_CELLS = 5_000_000

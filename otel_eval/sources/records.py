@@ -1,9 +1,12 @@
 """Cuts a text into records: single lines, except that the lines of an indented JSON document come as one."""
 
+import io
 import re
 from collections.abc import Iterable, Iterator
 
 import msgspec
+
+from otel_eval.sources import limits
 
 Numbered = tuple[int, bytes]
 
@@ -14,6 +17,8 @@ _OPENER = re.compile(rb'\s*(?:\{\s*(?:"|$)|\[\s*(?:[{\[]|$))')
 _TOKENS = re.compile(rb"(?:[\s\[\]{}:,\d.eE+-]++|true|false|null|NaN|Infinity)*+")
 _FIRST_MEMBER = re.compile(rb'(.*?)(?: {4}| {2})"[\w.]+": ')
 _CLOSERS = re.compile(rb"\s*[\]}],?\s*")
+_INDENTED = re.compile(rb"\{[ \t\r]*\n[ \t]")
+_LIST = re.compile(rb"\s*\[")
 _DIGITS = re.compile(rb"\d+")
 _BRACKETS = (b"{", b"[")
 
@@ -28,19 +33,25 @@ def records(lines: Iterable[bytes]) -> Iterator[Numbered]:
     return _with_closers(_by_depth(_sound_blocks(_without_prefixes(_without_docker(enumerate(lines, 1))))))
 
 
+def _extend(record: bytearray, line: bytes) -> None:
+    record += line
+    if len(record) > limits.RECORD_BYTES:
+        limits.check_size(len(record), limits.RECORD_BYTES, "a JSON document", "write one record a line")
+
+
 def _without_docker(lines: Iterator[Numbered]) -> Iterator[Numbered]:
     """Docker's own log file has an object for each line that was printed, and several for a long one."""
-    pieces: dict[str, list[str]] = {}
+    pieces: dict[str, bytearray] = {}
     for number, line in lines:
         entry = _docker_entry(line) if line.startswith(b'{"log":') else None
         if entry is None:
             yield number, line
             continue
-        pieces.setdefault(entry.stream, []).append(entry.log)
+        _extend(pieces.setdefault(entry.stream, bytearray()), entry.log.encode())
         if entry.log.endswith("\n"):
-            yield number, "".join(pieces.pop(entry.stream)).encode()
+            yield number, bytes(pieces.pop(entry.stream))
     for rest in pieces.values():
-        yield number, "".join(rest).encode()
+        yield number, bytes(rest)
 
 
 def _docker_entry(line: bytes) -> _DockerEntry | None:
@@ -75,20 +86,22 @@ def _without_prefixes(lines: Iterator[Numbered]) -> Iterator[Numbered]:
 
 def _sound_blocks(lines: Iterator[Numbered]) -> Iterator[Numbered]:
     """A short cut: a well-formed indented document needs no look at each of its lines."""
-    for number, line in lines:
-        block = [(number, line)]
-        while len(block[-1][1]) < 4 and block[-1][1].rstrip() in _BRACKETS:
-            yield from block[:-1]
-            block = block[-1:]
-            for following in lines:
-                block.append(following)
-                if not following[1].startswith((b" ", b"\t")):
-                    break
-            else:
-                break
-            if len(block) > 2 and _is_json(whole := b"".join([text for _, text in block])):
-                block = [(block[0][0], whole)]
-        yield from block
+    line = next(lines, None)
+    while line is not None:
+        number, text = line
+        if len(text) >= 4 or text.rstrip() not in _BRACKETS:
+            yield line
+            line = next(lines, None)
+            continue
+        block = bytearray(text)
+        while (line := next(lines, None)) and line[1].startswith((b" ", b"\t")):
+            _extend(block, line[1])
+        if line and len(block) > len(text) and _is_json(whole := b"".join((block, line[1]))):
+            del block
+            yield number, whole
+            line = next(lines, None)
+        else:
+            yield from enumerate(io.BytesIO(block), number)
 
 
 def _is_json(text: bytes) -> bool:
@@ -100,32 +113,33 @@ def _is_json(text: bytes) -> bool:
 
 
 def _by_depth(lines: Iterable[Numbered]) -> Iterator[Numbered]:
-    pending: list[bytes] = []
+    pending = bytearray()
     first = depth = 0
+    previous = b""
     for number, line in lines:
         if pending:
             # JSON strings cannot span lines, so each line can be judged on its own.
             bare = _STRING.sub(b"", line)
             is_json = _TOKENS.fullmatch(bare) is not None
             if not is_json and b'"' not in line[-4:] and b'":' not in line and not line.lstrip().startswith(b'"'):
-                pending.append(b"\n")  # another thread's log line
+                _extend(pending, previous := b"\n")  # another thread's log line
                 continue
-            if not is_json or _starts_anew(line, pending):
-                yield first, b"".join(pending)
-                pending = []
+            if not is_json or (line.startswith(b"{") and _starts_anew(line, pending, previous.rstrip())):
+                yield first, bytes(pending)
+                pending.clear()
         if not pending:
             first, depth = number, 0
             if not (line[-80:].rstrip().endswith((*_BRACKETS, b",")) and _OPENER.match(line)):
                 yield number, line
                 continue
             bare = _STRING.sub(b"", line)
-        pending.append(line)
+        _extend(pending, previous := line)
         depth += bare.count(b"{") + bare.count(b"[") - bare.count(b"}") - bare.count(b"]")
         if depth <= 0:
-            yield first, b"".join(pending)
-            pending = []
+            yield first, bytes(pending)
+            pending.clear()
     if pending:
-        yield first, b"".join(pending)
+        yield first, bytes(pending)
 
 
 def _with_closers(found: Iterator[Numbered]) -> Iterator[Numbered]:
@@ -145,12 +159,9 @@ def _with_closers(found: Iterator[Numbered]) -> Iterator[Numbered]:
         yield first, b"".join(held)
 
 
-def _starts_anew(line: bytes, pending: list[bytes]) -> bool:
-    """Whether the open document was cut short, and this line begins another."""
-    if not line.startswith(b"{"):
-        return False
-    if pending[0].rstrip() == b"{" and len(pending) > 1 and pending[1].startswith((b" ", b"\t")):
+def _starts_anew(line: bytes, pending: bytearray, previous: bytes) -> bool:
+    """Whether the open document was cut short, and this line, which opens an object, begins another."""
+    if _INDENTED.match(pending):
         return True
-    previous = pending[-1].rstrip()
-    in_list = previous.endswith((b"[", b"},")) and (len(previous) < 80 or pending[0].lstrip().startswith(b"["))
+    in_list = previous.endswith((b"[", b"},")) and (len(previous) < 80 or _LIST.match(pending) is not None)
     return not in_list and (_REQUEST_START.match(line) is not None or not previous.endswith((b"[", b",", b":")))

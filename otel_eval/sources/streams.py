@@ -8,12 +8,13 @@ from otel_eval.model.values import Json
 from otel_eval.sources import json_text, limits
 from otel_eval.sources.batch import Batch, Damage
 from otel_eval.sources.documents import read_table
-from otel_eval.sources.headers import likeness_to_traces, trace_rows
+from otel_eval.sources.huge_values import without_huge_values
 from otel_eval.sources.parquet import PARQUET, parquet_rows
 from otel_eval.sources.records import records
 from otel_eval.sources.tables import Fault, Grid, Likeness, find_csv, rows_of
+from otel_eval.sources.trace_tables import likeness_to_traces, trace_rows
 from otel_eval.sources.unpacking import HEAD, Chunks, Unpacker, as_stream, chunks_of, lines_of, whole_of
-from otel_eval.sources.workbooks import NoWorkbook, find_sheets, is_workbook
+from otel_eval.sources.workbooks import NoWorkbook, PlainZip, find_sheets, is_workbook
 
 _BINARY = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 _FRAME = re.compile(rb"[\x00-\x09]...(?:\x0a|\{|\x28\xb5|\x1f\x8b)|\x00{4}", re.DOTALL)
@@ -32,11 +33,18 @@ class Foreign(Exception):
     """A file of a kind that is not read. The message says what it is, and what to do."""
 
 
+class Closed(Foreign):
+    """One that may well hold traces, so that passing over it is a loss."""
+
+
 def read_stream(stream: IO[bytes], source: str) -> Iterator[Batch | Damage]:
     """If the content is not telemetry, it yields nothing at all, or raises Foreign where it can say why."""
     unpacker, damaged = Unpacker(), 0
     try:
         for item in _read(*unpacker.unpack(chunks_of(stream)), unpacker, source):
+            if isinstance(item, Batch) and item.size > limits.ATTRIBUTE_BYTES:
+                yield from without_huge_values(item, source)
+                continue
             yield item
             if isinstance(item, Damage) and (damaged := damaged + 1) >= limits.DAMAGED_PARTS:
                 raise limits.OverLimit(f"at the limit of {damaged:,} damaged parts, so the rest is not read")
@@ -54,7 +62,7 @@ def _read(head: bytes, chunks: Chunks, unpacker: Unpacker, source: str) -> Itera
     elif not _BINARY.search(head):
         yield from _read_text(chunks, source)
     elif cause := next((cause for start, cause in _NOT_READ.items() if start.match(head)), None):
-        raise Foreign(cause)
+        raise Closed(cause)
     elif _FRAME.match(head):
         yield from _read_frames(as_stream(chunks), unpacker, source)
     elif head.startswith(PARQUET):
@@ -92,7 +100,7 @@ def _sheets(chunks: Chunks, likeness: Likeness) -> list[Grid]:
     try:
         return find_sheets(whole_of(chunks, "the zip file"), likeness)
     except NoWorkbook as error:
-        raise Foreign(str(error)) from None
+        raise (Closed if isinstance(error, PlainZip) else Foreign)(str(error)) from None
 
 
 def read_values(stream: IO[bytes], likeness: Likeness) -> Iterator[tuple[int | None, Json | Fault]]:

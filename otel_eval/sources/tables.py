@@ -44,11 +44,12 @@ class Grid:
     header: Cells
     rows: Iterator[tuple[int, Cells | Fault]]
     sheet: str | None = None  # where the file has several
+    separator: str | None = None
 
 
-def grid_of(line: int, header: Cells, below: Iterable[tuple[int, Cells | Fault]], sheet: str | None = None) -> Grid:
+def grid_of(line: int, header: Cells, below: Iterable[tuple[int, Cells | Fault]], **origin: str | None) -> Grid:
     names = _names(header)
-    return Grid(line, names, _data(below, names), sheet)
+    return Grid(line, names, _data(below, names), **origin)
 
 
 def _names(header: Cells) -> Cells:
@@ -98,7 +99,7 @@ def find_csv(lines: Iterable[bytes], likeness: Likeness, typed: bool = False) ->
         return None, whole
     number, separator, header = best[1]
     below = _CsvRows(itertools.islice(_split(whole), number, None), separator, len(header), typed)
-    return grid_of(number, header, below.read(number + 1)), ()
+    return grid_of(number, header, below.read(number + 1), separator=separator), ()
 
 
 def _split(lines: Iterable[bytes]) -> Iterator[str]:
@@ -120,14 +121,14 @@ class _CsvRows:
             yield line
 
     def read(self, first_line: int) -> Iterator[tuple[int, Cells | Fault]]:
-        csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))  # it may hold a whole conversation
+        csv.field_size_limit(max(csv.field_size_limit(), limits.ATTRIBUTE_BYTES))  # it may hold a whole conversation
         reader = csv.reader(self._taking(), delimiter=self._separator, skipinitialspace=True, strict=True)
         while True:
             line, self._taken = first_line + reader.line_num, io.StringIO()
             try:
                 cells = next(reader, None)
             except csv.Error as error:
-                limits.check_size(self._taken.tell(), limits.CELL_CHARACTERS, f"a cell on line {line}")
+                limits.check_size(self._taken.tell(), limits.ATTRIBUTE_BYTES, f"a cell on line {line}")
                 yield from self._unquoted(line) or [
                     (line, Fault(f'not valid CSV ({error}); inside quotes, write " as ""'))
                 ]
@@ -155,10 +156,8 @@ def rows_of(grid: Grid, names: Cells) -> Rows:
         if isinstance(cells, Fault):
             yield line, cells
         else:
-            yield (
-                line,
-                {name: (cell or "").strip() or None for name, cell in itertools.zip_longest(names, cells) if name},
-            )
+            named = itertools.zip_longest(names, cells, fillvalue="")
+            yield line, {name: cell.strip() or None for name, cell in named if name}
 
 
 def rows_of_columns(table: Row) -> list[Row] | None:

@@ -15,12 +15,17 @@ _Sheet = dict[int, Cells]  # its rows that are not blank, by line
 
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3}\d+:[A-Z]{1,3}\d+)"')
+_OF_A_DOCUMENT = ("[Content_Types].xml", "mimetype")
 _SAVE_AS = "save it as .xlsx or .csv, with no password"
 _AS_CSV = "save the sheet as .csv"
 
 
 class NoWorkbook(Exception):
     """The message says what the file is instead, and what to do."""
+
+
+class PlainZip(NoWorkbook):
+    """An archive of files, rather than some program's document."""
 
 
 class _Room:
@@ -52,7 +57,7 @@ def find_sheets(raw: bytes, likeness: Likeness) -> list[Grid]:
     for score, name, line in guesses:
         if score == best > 0 and name not in grids:
             below = [row for row in sheets[name].items() if row[0] > line]
-            grids[name] = grid_of(line, sheets[name][line], below, name if len(sheets) > 1 else None)
+            grids[name] = grid_of(line, sheets[name][line], below, sheet=name if len(sheets) > 1 else None)
     return list(grids.values())
 
 
@@ -77,7 +82,9 @@ def _read(raw: bytes) -> dict[str, _Sheet]:
 def _check_archive(raw: bytes) -> None:
     members = zipfile.ZipFile(io.BytesIO(raw)).infolist()
     if not any(member.filename.startswith("xl/") for member in members):
-        raise NoWorkbook("a zip archive, but no xlsx workbook; unpack it, or save it as .xlsx or .csv")
+        if any(member.filename in _OF_A_DOCUMENT for member in members):
+            raise NoWorkbook(f"a document, but no xlsx workbook; {_SAVE_AS}")
+        raise PlainZip("a zip archive; unpack it")
     size = sum(member.file_size for member in members)  # zipfile reads no more than is stated here
     limits.check_ratio(len(raw), size, "zip", _AS_CSV)
     limits.check_size(size, limits.WORKBOOK_BYTES, "the unpacked workbook", _AS_CSV)

@@ -1,7 +1,5 @@
-"""A user's own judgements of runs, in a CSV or JSON Lines file."""
+"""A user's own judgements of runs, in a table or a JSON Lines file."""
 
-import csv
-import io
 import math
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,8 +7,8 @@ from statistics import median
 from typing import Literal
 
 from otel_eval.model.errors import InputError
-from otel_eval.sources.text import read_text
-from otel_eval.suite.nodes import parse
+from otel_eval.model.values import folded
+from otel_eval.suite.tables import Table, read_rows, with_plain_numbers
 
 Labelled = tuple[Literal["run", "task"], str]
 
@@ -23,7 +21,7 @@ _WORDS = {
 def read_labels(path: Path) -> dict[Labelled, float]:
     """Other columns, and rows with an empty label, are passed over. Several labels of one run give their median."""
     labels: dict[Labelled, list[float]] = {}
-    for line, row in _rows(read_text(path), path):
+    for line, row in _rows(path):
         run, task = row.get("run") or row.get("id"), row.get("task")
         if "label" not in row:
             raise InputError(f"{path}:{line}: no `label`; a row has `run` (or `task`) and `label`")
@@ -40,7 +38,7 @@ def read_labels(path: Path) -> dict[Labelled, float]:
 
 def _value(text: str, place: str) -> float:
     try:
-        value = _WORDS[text.lower()] if text.lower() in _WORDS else float(text)
+        value = _WORDS[word] if (word := folded(text)) in _WORDS else float(word)
     except ValueError:
         value = math.nan
     if not math.isfinite(value):
@@ -48,19 +46,12 @@ def _value(text: str, place: str) -> float:
     return value
 
 
-def _rows(text: str, path: Path) -> Iterator[tuple[int, dict[str, str]]]:
-    if text.lstrip().startswith(("{", "[")):
-        lines = ((number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip())
-        whole = parse(text, str(path)).value if text.lstrip().startswith("[") else None
-        for node in whole if isinstance(whole, list) else (parse(line, str(path), number) for number, line in lines):
-            if not isinstance(node.value, dict):
-                raise node.error(f"expected an object with `run` and `label`, not {node.describe()}")
-            yield node.line or 1, {key: "" if item.value is None else item.text for key, item in node.value.items()}
+def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
+    rows = read_rows(path, ["label"])
+    if isinstance(rows, Table):
+        yield from ((line, {"label": ""} | cells) for line, cells in with_plain_numbers(rows, ["label"]).rows)
         return
-    reader = csv.reader(io.StringIO(text), delimiter=max(",;\t", key=text.partition("\n")[0].count))
-    try:
-        columns = [cell.strip().lower() for cell in next(reader, [])]
-        for cells in filter(any, reader):
-            yield reader.line_num, dict.fromkeys(columns, "") | dict(zip(columns, map(str.strip, cells), strict=False))
-    except csv.Error as error:
-        raise InputError(f"{path}:{reader.line_num}: not valid CSV: {error}") from None
+    for node in rows:
+        if not isinstance(fields := node.value, dict):
+            raise node.error(f"expected an object with `run` and `label`, not {node.describe()}")
+        yield node.line or 1, {key: "" if item.value is None else item.text for key, item in fields.items()}

@@ -79,9 +79,9 @@ def test_the_judge_is_asked_about_the_labelled_runs_only_and_about_all_of_them(t
     [
         ("run,label\nabc,maybe\n", "faithfulness", "labels.csv:2: a label is a number"),
         ("run,label\nabc,nan\n", "faithfulness", "labels.csv:2: a label is a number"),
-        ("run,grade\nabc,1\n", "faithfulness", "no `label`"),
+        ("run,grade\nabc,1\n", "faithfulness", "no column `label`"),
         ("name,label\nabc,1\n", "faithfulness", "names no `run` or `task`"),
-        ("", "faithfulness", "holds no label"),
+        ("", "faithfulness", "is empty"),
         ("run,label\nabc,1\n", "faithfulness", "no label fits a run"),
         ("run,label\nabc,1\n", "faithfullness", "did you mean `faithfulness`"),
         ("task,label\nall,1\n", "faithfulness", "fits several runs"),

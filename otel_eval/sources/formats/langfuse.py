@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from otel_eval.model.span import Attributes, Span
 from otel_eval.model.values import Json, as_text
 from otel_eval.sources.batch import made_up_id
-from otel_eval.sources.fields import any_id, instant, structured, typed, with_flags
+from otel_eval.sources.fields import any_id, as_number, instant, structured, typed, with_flags
 from otel_eval.sources.formats import Format, Incomplete, Row
 
 _PREFIX = "langfuse.observation."
@@ -103,7 +103,7 @@ def _span(record: _Record, trace_id: str | None) -> Span:
     own = {
         "type": record.type.lower(),
         "model.name": record.model or record.provided_model_name,
-        "usage_details": as_text(usage) if any(isinstance(n, int) and n for n in usage.values()) else None,
+        "usage_details": as_text(usage) if any(map(as_number, usage.values())) else None,
         "cost_details": as_text(record.cost_details) if _mapping(record.cost_details) else None,
     }
     stated = {_PREFIX + key: value for key, value in own.items() if value}
