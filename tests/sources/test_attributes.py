@@ -78,11 +78,11 @@ def test_events_under_other_names(tmp_path):
     assert stories(saved(tmp_path, rows)) == stories(FORBIDDEN)
 
 
-def test_clickhouse(tmp_path):
+def clickhouse_rows():
     def time(nanoseconds):
         return f"{datetime.fromtimestamp(nanoseconds // 10**9, UTC):%F %T}.{nanoseconds % 10**9:09}"
 
-    rows = [
+    return [
         {
             "Timestamp": time(span.start),
             "TraceId": span.trace_id,
@@ -98,7 +98,10 @@ def test_clickhouse(tmp_path):
         }
         for span in spans_in(FORBIDDEN)
     ]
-    path = saved(tmp_path, lines_of(rows))
+
+
+def test_clickhouse(tmp_path):
+    path = saved(tmp_path, lines_of(clickhouse_rows()))
     assert (stories(path), only_run(path).seconds) == (stories(FORBIDDEN), only_run(FORBIDDEN).seconds)
 
 
