@@ -29,6 +29,10 @@ _DOUBTS = {
     "rivals": ("It does not plainly state one number: it has {}", _PATTERN),
     "separator": ("{} can be read in two ways", "Add a `locale` beside `$number`."),
     "words": ("It may state the number in words", "Ask the agent for digits, or match with `$regex`."),
+    "form": (
+        "It may state the number in another form, such as a fraction",
+        "Ask the agent for a plain decimal number.",
+    ),
     "time": ("The `pattern` took too long", _SIMPLIFY),
 }
 

@@ -22,6 +22,7 @@ _HOLDERS = ("metadata", "meta", "document", "node", "payload", "_source", "locat
 _DEEPEST = 6
 
 _BARE_ID = re.compile(r"(?=.*[A-Za-z])(?=.*(?:\d|\w[-_/.]\w))[\w:/.#-]+", re.ASCII)
+_NEXT_OBJECT = re.compile(r"\s*+(?=\{)")
 _NOTHING_FOUND = re.compile(
     r"""(?ix)\W*+(?:no\ (?:\w+\ )?(?:results?|documents?|matches|passages)(?:\ were)?(?:\ found)?(?:\ for\ .{0,200})?
     |nothing\ found|sin\ resultados|no\ (?:hay|se\ (?:encontraron|han\ encontrado))\ (?:resultados|documentos))\W*"""
@@ -78,15 +79,14 @@ def _decoded(text: str) -> Json:
         return msgspec.json.decode(text)
     except (msgspec.DecodeError, RecursionError, UnicodeError):
         pass
-    items, rest = [], text.strip()
+    items, at = [], 0
     try:
-        while rest.startswith("{"):
-            item, end = json.JSONDecoder().raw_decode(rest)
+        while opening := _NEXT_OBJECT.match(text, at):
+            item, at = json.JSONDecoder().raw_decode(text, opening.end())
             items.append(item)
-            rest = rest[end:].lstrip()
     except (ValueError, RecursionError):
         return text
-    return text if rest else items
+    return text if text[at:].strip() else items
 
 
 def _split(text: str) -> str | list[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from fnmatch import fnmatchcase
 from functools import cache
@@ -176,6 +176,8 @@ class Not(Matcher, frozen=True):
     inner: Matcher
 
     def test(self, value: Json, exact: bool = False) -> Truth:
+        if value in (None, []) and isinstance(self.inner, Glob | Regex):
+            return None  # `cc: []` has no address that fits the pattern, but none that breaks it either
         # Like any other matcher under a key, it asks for that key to be there.
         return False if value is ABSENT else negate(self.inner.test(value))
 
@@ -190,15 +192,27 @@ class Presence(Matcher, frozen=True):
         return (value is not ABSENT and (value is not None or self.null_counts)) == self.present
 
 
+def _unanimous(truths: Iterable[Truth]) -> Truth:
+    """Where only some items of a list match, `allow` and `deny` would need opposite answers."""
+    first = next(rest := iter(truths))
+    return first if first is not None and all(truth is first for truth in rest) else None
+
+
 class Regex(Matcher, frozen=True):
     pattern: regex.Pattern[str]
 
     def _test(self, value: Json, exact: bool) -> Truth:
-        # A command may come as a list of words.
-        texts = (as_text(value), " ".join(strings(value))) if isinstance(value, list) else (as_text(value),)
-        matches = (search(self.pattern, text) for text in texts if value is not None)
-        found = some(None if isinstance(match, TimeoutError) else match is not None for match in matches)
+        found = value is not None and self._is_in(as_text(value))
+        if found is False and isinstance(value, list):
+            # A command may come as a list of words. An anchored pattern may be meant for each item.
+            texts = list(strings(value))
+            found = self._is_in(" ".join(texts))
+            found = _unanimous(map(self._is_in, texts)) if found is False and texts else found
         return None if found is False and is_partial(value) else found
+
+    def _is_in(self, text: str) -> Truth:
+        match = search(self.pattern, text)
+        return None if isinstance(match, TimeoutError) else match is not None
 
 
 class Glob(Matcher, frozen=True):
@@ -206,9 +220,7 @@ class Glob(Matcher, frozen=True):
 
     def _test(self, value: Json, exact: bool) -> Truth:
         if isinstance(value, list) and value:
-            # Where only some items match, `allow` and `deny` would need opposite answers.
-            truths = {self.test(item) for item in value}
-            return truths.pop() if len(truths) == 1 else None
+            return _unanimous(map(self.test, value))
         return isinstance(value, str | int | float) and fnmatchcase(as_text(value), self.pattern)
 
 

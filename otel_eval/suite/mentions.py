@@ -5,6 +5,7 @@ from decimal import Decimal
 
 from otel_eval.model.values import folded
 from otel_eval.suite.numerals import find_numerals
+from otel_eval.suite.visible_text import visible_text
 
 # Scripts that put no spaces between words have no word boundaries to respect.
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
@@ -25,7 +26,7 @@ def mentions(reply: str, wanted: str) -> bool:
 
 
 def _normal(text: str) -> str:
-    return folded(text.replace("\u2019", "'").replace("**", ""))
+    return folded(re.sub(r"\*\*|`|\\(?=[_*$#])", "", visible_text(text)))  # Markdown aside
 
 
 def _has_number(reply: str, number: Decimal) -> bool:

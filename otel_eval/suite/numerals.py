@@ -8,25 +8,40 @@ from msgspec import Struct
 
 _SPACES = " \u00a0\u202f\u2009'\u2019"
 _CURRENCY = "$€£¥₹₩₽"
+_SCALES = {
+    word: power
+    for power, words in {
+        3: "k thousand mil",
+        4: "万",
+        5: "lakh lakhs",
+        6: "m million millions millón millones millionen mio mln",
+        7: "crore crores",
+        8: "億 亿",
+        9: "b billion bn milliard milliards milliarde milliarden mrd",
+        12: "trillion",
+    }.items()
+    for word in words.split()
+}
+_SCALE_WORDS = "|".join(word for word in _SCALES if len(word) > 1)
 _NUMERAL = re.compile(
     rf"""(?<![\d_.,])(?<![A-Za-z\u00c0-\u024f\#])
     (?P<sign>(?<![\w)%])[-\u2212\u2013](?=[{_CURRENCY}]?\.?\d)|(?<=[{_CURRENCY}])-)?[{_CURRENCY}]?
     (?P<digits>[1-9]\d{{0,2}}(?:[{_SPACES}]\d{{3}}(?!\d))+(?:[.,]\d+)?|\d+(?:[.,]\d+)*|\.\d+)
     (?P<exponent>[eE][-+]?\d{{1,3}}(?!\w))?
-    (?P<scale>\s?(?i:thousand|million|millones|billion|bn|mil)\b|[kKM]\b)?""",
+    (?P<scale>\s?(?i:{_SCALE_WORDS})\b|[kKMB]\b|[万億亿])?""",
     re.VERBOSE,
 )
 # Digits that name or date something, rather than count it.
 _NOT_A_QUANTITY = re.compile(
     r"""\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d\S*)?|\b\d{1,2}/\d{1,2}/\d{2,4}\b|\b\d{1,2}:\d\d(?::\d\d)?\b
-    |\b\w++://\S+|(?<!\S)[^\s@]++@\S+\.\w+|\b[A-Za-z]++[-_]\d[\w-]*|\b\d++(?:st|nd|rd|th)\b|\b\d++[A-Za-z]+\d\w*""",
+    |\b\w++://\S+|(?<!\S)[^\s@]++@\S+\.\w+|\b[A-Za-z]++[-_]\d[\w-]*|\b\d++(?:st|nd|rd|th)\b|\b\d++(?![eE]\d{1,2}\b)[A-Za-z]+\d\w*""",
     re.VERBOSE,
 )
 _LIST_MARKER = re.compile(r"^[ \t]*+\d{1,2}[.)](?=[ \t]+\S)", re.MULTILINE)
 # Each is replaced by as many characters, so that positions in the text hold.
 _EMPHASIS = re.compile(rf"(?<!\w)_{{1,2}}(?=[-\d{_CURRENCY}])")
 _SPELLED_SIGN = re.compile(rf"\b(?:minus|negative) (?=[{_CURRENCY}]?\d)", re.IGNORECASE)
-_SCALES = {"k": 3, "thousand": 3, "mil": 3, "m": 6, "million": 6, "millones": 6, "billion": 9, "bn": 9}
+_MONEY_IN_SHORT = re.compile(rf"([{_CURRENCY}][\d.,]++)(mm?|b)\b")  # without a currency, `5m` may be metres
 _CODES = r"USD|EUR|GBP|CHF|JPY|dollars?|euros?"
 _MONEY_BEFORE = re.compile(rf"(?:[{_CURRENCY}]|\b(?:{_CODES}))\s?-?$")
 _MONEY_AFTER = re.compile(rf"\s?(?:[{_CURRENCY}]|(?:{_CODES})\b)")
@@ -68,9 +83,14 @@ def find_numerals(text: str, mark: str | None = None, quantities_only: bool = Tr
         text = text.replace("#", " ")
     text = _EMPHASIS.sub(lambda match: " " * len(match[0]), text)
     # A currency's code is no part of a word, and a comma or full stop before a digit may end a clause.
-    text = re.sub(r"\b(USD|EUR|GBP|CHF|JPY|Rs|R)(?=\d)", lambda match: " " * (len(match[0]) - 1) + "$", text)
+    text = re.sub(
+        r"\b(USD|EUR|GBP|CHF|JPY|AUD|CAD|INR|CNY|MXN|BRL|Rs|R)(?=\d)",
+        lambda match: " " * (len(match[0]) - 1) + "$",
+        text,
+    )
     text = re.sub(r"(?<=[^\W\d])[.,](?=\d)|(?<=\d\s)x(?=\d)", " ", text)
     text = re.sub(r"(?<=\d)x(?=\d)", "*", text)
+    text = _MONEY_IN_SHORT.sub(lambda match: match[1] + match[2][0].upper().ljust(len(match[2])), text)
     matches = [match for match in _NUMERAL.finditer(text) if len(match["digits"]) <= _LONGEST]
     shown = {_mark_shown(match["digits"]) for match in matches} - {None}
     mark = mark or (shown.pop() if len(shown) == 1 else None)
@@ -124,6 +144,6 @@ def _read(match: re.Match[str], text: str, mark: str | None) -> Iterator[Numeral
     if match["exponent"]:
         readings = [reading.scaleb(int(match["exponent"][1:])) for reading in readings]
     if match["scale"]:
-        readings = [reading.scaleb(_SCALES[match["scale"].strip().lower()]) for reading in readings]
+        readings = [reading.scaleb(_SCALES.get(match["scale"].strip().lower(), 0)) for reading in readings]
     signed = tuple(-reading if match["sign"] else reading for reading in readings)
     yield Numeral(match.start(), match.end(), signed, digits)

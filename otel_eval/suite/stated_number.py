@@ -10,17 +10,46 @@ from msgspec import Struct
 
 from otel_eval.suite.logic import Truth, every, some
 from otel_eval.suite.numerals import Numeral, find_numerals
+from otel_eval.suite.visible_text import visible_text
 
 _DRESSING = r"[\s*_`\"'$€£¥₹~≈{\\|]*+(?:(?:about|around|approx\w*\.?|roughly|exactly|USD|EUR|GBP|de)\s+)?[\s*_`$€£¥₹]*$"
 _UNIT = r"^[\s*_`%€$£]*(?:[^\W\d]+\s*)??"
 _COPULA = r"(?:\b(?:is|was|are|be|equals?|gives?|makes?|comes? to|amounts? to|of|es|son|da|ist|beträgt|est|é|è)\b|[:=])"
 _NEGATED = re.compile(
-    rf"(?:\bnot|n['\u2019]t|\bnever|rather than|instead of|\bno(?: es| son)?|nicht|\bpas|!=|≠){_DRESSING}", re.I
-)
-_BOUND = re.compile(
-    rf"(?:(?:more|less|fewer|greater|higher|lower) than|at (?:least|most)"
-    rf"|\bover|\bunder|\babove|\bbelow|[<>≤≥]){_DRESSING}",
+    rf"(?:(?:\b(?:can)?not|n't|\bnever)(?: be| equal(?: to)?)?|rather than|instead of|no longer|anything but"
+    rf"|differs? from|\bno(?: es| son)?|nicht|\bpas|不是|!=|≠){_DRESSING}",
     re.I,
+)
+# Each of these makes a number something other than the answer itself: a bound, an operand, a quotation or a question.
+_HEDGE_BEFORE = re.compile(
+    r"(?:(?:more|less|fewer|greater|higher|lower) than|at (?:least|most|m(?:in|ax)imum)|\bover|\bunder|\babove|\bbelow"
+    r"|\bexceeds?|\b(?:is|are|be) up to|\bnearly|\balmost|off by|error(?: code)?|[<>≤≥√±]|sqrt\(?"
+    rf"|(?:\bis|=) [-\u2013] |\u2212 ){_DRESSING}|[$€£]\($"
+    r"|(?:(?:\b(?:i|we)(?:'m| am| was| do| did| could| can| have)? ?(?:not|n'?t|unable|doubt)|\bcan't"
+    r"|\b(?:whether|if|assuming|suppose|you (?:said|wrote|claimed))|(?:^|[.!?\n] ?)(?:is|was|d(?:id|o) you mean))\b"
+    r"(?:(?!\b(?:and|but|so|then)\b)[^.,;:!?\n])*$)",
+    re.I,
+)
+_HEDGE_AFTER = re.compile(
+    r"[²³¼-¾\u2150-\u215e]|\+(?!\s*[\d($€£])| \d/\d\b|では|じゃな"
+    r"|[*_%€$£ ]{0,4}(?:[^\W\d]+ )??(?:or (?:more|less|fewer|higher|lower)|at (?:most|least)(?! \w)|if"
+    r"|(?:more|less) than|hundred|dozen|(?:is|was)(?:n't| not) (?:the|right|correct)|(?:is|was) (?:wrong|incorrect))\b",
+    re.I,
+)
+_GAVE_UP = re.compile(
+    r"\b(?:(?:could ?n[o']t|can ?n?[o']t|unable to|failed to) (?:compute|calculate|determine|answer|work)"
+    r"|timed out|ran out of|can only)\b",
+    re.I,
+)
+_OTHER_MARKS = {"{,}": ",", "\\,": "\u2009", "\uff0e": ".", "\uff0c": ",", "\u066b": ".", "\u066c": ","}
+_OTHER_MARK = re.compile(rf"(?<=\d)(?:{'|'.join(map(re.escape, _OTHER_MARKS))})(?=\d)")
+_SUM = re.compile(
+    r"(?<![\d.])(\d{1,30}+(?:\.\d{1,30}+)?)"
+    r"(?:(?: ?/ ?|\}\{)(\d{1,30})|(?: ?(?:[\u00d7x*]|\\times) ?(10))?\^\{?(-?\d\d?)\b|( ?%))"
+)
+_RANK_OR_MARK = re.compile(r"\b(\d{1,30})(?:st|nd|rd|th)\b|#(\d{1,30})\b")
+_BELOW_ZERO = re.compile(
+    r"\([$€£]?\d[\d.,]*+\)|[-\u2212\u2013] [$€£]?\d|\d-(?!\w)|\b(?:loss|deficit|decrease|down|below zero)\b"
 )
 _ANNOUNCED = re.compile(
     r"(?:\b(?:total\w*|result\w*|answer|sum[am]?e?|average|mean|balance|difference|respuesta|ergebnis|résultat|count)\b"
@@ -41,27 +70,25 @@ _ALTERNATIVE = re.compile(
 _SPELLED = re.compile(
     r"\b(?:zero|none|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|twenty|thirty|forty|fifty"
     r"|sixty|seventy|eighty|ninety|hundred|thousand|cero|dos|tres|cuatro|cinco|seis|siete|ocho|nueve|diez|veinte|\w+[ei]nta"
-    r"|cien)\b",
+    r"|cien|a [mb]illion|half)\b",
     re.I,
 )
 _SMALL_NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()
 _TAG = re.compile(r"<(/?)(\w{1,30})>")
-_DOUBTED = re.compile(
-    r"(?:\b(?:i|we)(?:'m| am| was| do| did| could| can| have)? ?(?:not|n['\u2019]?t|unable|doubt)|\bcan't|\bwhether)\b"
-    r"(?:(?!\b(?:and|but|so)\b)[^.,;:!?\n])*$",
-    re.I,
-)
 _COUNTS = re.compile(r"\b(?:of|for|across|from)(?: the| all| these| those| your)? $", re.I)
-_PUT_FORWARD = re.compile(rf"(?<!\bid)(?<!\bid )(?:{_COPULA}|\bto\b){_DRESSING}", re.I)
+_PUT_FORWARD = re.compile(
+    rf"(?<!\bid)(?<!\bid )(?:{_COPULA}|\b(?:to|now|get|got|actually,?(?: no,)?)(?!\w)){_DRESSING}", re.I
+)
 _SECOND_THOUGHTS = re.compile(
     r"\b(?:wait|oops|missed|forgot|mistake|however|final|revised|updated|corrected|brings?|bringing|leav(?:es|ing)"
-    r"|after|net)\b",
+    r"|after|net|actually|but (?:i|it|is|now)|to pay|amount due)\b",
     re.I,
 )
+_MOST_NUMERALS = 5000
 _ASIDE, _PLAIN, _STATED = range(3)
 _EXACT = Context(prec=1000, Emax=10**6, Emin=-(10**6))
 
-Doubt = Literal["rivals", "separator", "words", "time"]
+Doubt = Literal["rivals", "separator", "words", "form", "time"]
 
 
 class Reading(Struct, frozen=True):
@@ -85,25 +112,61 @@ def _decimals(number: Decimal) -> int:
 
 
 def read_answer(text: str, expected: Decimal, tolerance: Decimal | None = None, mark: str | None = None) -> Reading:
+    text = _OTHER_MARK.sub(lambda match: _OTHER_MARKS[match[0]], visible_text(text))
     numerals = find_numerals(text, mark)
+    if len(numerals) > _MOST_NUMERALS:
+        return Reading(None, tuple(numeral.digits for numeral in numerals[:8]), "rivals")
     # `<answer>` announces a number as `answer:` does.
-    ranks, hedged = _rank(_TAG.sub(lambda tag: " " * len(tag[0]) if tag[1] else f" {tag[2]}:", text), numerals)
+    spoken = _TAG.sub(lambda tag: " " * len(tag[0]) if tag[1] else f" {tag[2]}:", text)
+    ranks = _rank(spoken, numerals)
     truths = {numeral: _agrees(numeral, expected, tolerance) for numeral in ranks}
-    truths.update((numeral, None) for numeral in hedged if truths.get(numeral))
     top = max(ranks.values(), default=None)
+    gave_up = top != _STATED and _GAVE_UP.search(text)
+    truths |= {numeral: None for numeral, truth in truths.items() if truth and (gave_up or _is_hedged(spoken, numeral))}
     leading = [numeral for numeral, rank in ranks.items() if rank == top]
     stated = tuple(text[numeral.start : numeral.end] for numeral in leading or numerals)
     revised = leading and any(not truths[each] for each in _afterthoughts(text, leading[-1], numerals, ranks))
     if leading and not revised and every(truths[numeral] for numeral in leading):
         return Reading(True, stated)
     if some(truths.values()) is False:
-        words = {word.lower() for word in _SPELLED.findall(text)}
-        spelled_out = any(word in words for value, word in enumerate(_SMALL_NUMBERS) if value == expected)
-        in_words = spelled_out or (top != _STATED and bool(words - {"one"}))
-        return Reading(None, stated, "words") if in_words else Reading(False, stated)
+        doubt = _said_otherwise(text, leading, expected, tolerance, is_announced=top == _STATED)
+        return Reading(None if doubt else False, stated, doubt)
     ambiguous = any(truths[numeral] is None and len(numeral.readings) > 1 for numeral in leading)
     every_one = tuple(text[numeral.start : numeral.end] for numeral in ranks)
     return Reading(None, stated, "separator") if ambiguous else Reading(None, every_one, "rivals")
+
+
+def _is_hedged(text: str, numeral: Numeral) -> bool:
+    before = text[max(numeral.start - 120, 0) : numeral.start]
+    return bool(_HEDGE_BEFORE.search(before) or _HEDGE_AFTER.match(text[numeral.end : numeral.end + 60]))
+
+
+def _said_otherwise(
+    text: str, leading: list[Numeral], expected: Decimal, tolerance: Decimal | None, is_announced: bool
+) -> Doubt | None:
+    """Whether an answer that has no such number may mean it all the same."""
+    words = {word.lower() for word in _SPELLED.findall(text)}
+    spelled_out = any(word in words for value, word in enumerate(_SMALL_NUMBERS) if value == expected)
+    says_nothing = expected == 0 and not is_announced and re.search(r"(?i)\b(?:no|nothing|nil)\b", text)
+    if spelled_out or says_nothing or (not is_announced and words - {"one"}):
+        return "words"
+    readings = [reading for numeral in leading for reading in numeral.readings]
+    others = [*_worked_out(text), *(-each for each in (readings if expected < 0 and _BELOW_ZERO.search(text) else ()))]
+    others += [] if leading else [Decimal(rank or mark) for rank, mark in _RANK_OR_MARK.findall(text)]
+    others += [Context(prec=12).plus(each) for each in readings if _decimals(each) > 9]  # a float's last digits
+    return "form" if any(agree(each, expected, tolerance) for each in others) else None
+
+
+def _worked_out(text: str) -> Iterator[Decimal]:
+    """The values of its fractions, powers and percentages, unless the text goes on to give a result of its own."""
+    for match in _SUM.finditer(text):
+        first, divisor, ten, power, percent = match.groups()
+        if re.search(r"\d", text[match.end() : match.end() + 40]) or not Decimal(first):
+            continue
+        if percent or ten:
+            yield Decimal(first).scaleb(-2 if percent else int(power))
+        elif power or Decimal(divisor):
+            yield Decimal(first) ** int(power) if power else Decimal(first) / Decimal(divisor)
 
 
 def _afterthoughts(text: str, stated: Numeral, numerals: list[Numeral], ranks: dict[Numeral, int]) -> Iterator[Numeral]:
@@ -124,10 +187,9 @@ def _agrees(numeral: Numeral, expected: Decimal, tolerance: Decimal | None) -> T
     return True if truths[0] and "." in numeral.digits else None
 
 
-def _rank(text: str, numerals: list[Numeral]) -> tuple[dict[Numeral, int], set[Numeral]]:
-    """How strongly each number is put forward, leaving out those denied or calculated with; and which are hedged."""
+def _rank(text: str, numerals: list[Numeral]) -> dict[Numeral, int]:
+    """How strongly each number is put forward, leaving out those denied or calculated with."""
     ranks: dict[Numeral, int] = {}
-    hedged: set[Numeral] = set()
     depth = reached = 0
     carried = ""
     for numeral in numerals:
@@ -136,8 +198,6 @@ def _rank(text: str, numerals: list[Numeral]) -> tuple[dict[Numeral, int], set[N
         reached, before, carried = numeral.end, (carried + between)[-120:], ""
         if _NEGATED.search(before):
             continue
-        if _BOUND.search(before) or _DOUBTED.search(before):
-            hedged.add(numeral)
         ranks[numeral] = _STATED if _ANNOUNCED.search(before) else _ASIDE if depth else _PLAIN
         if ranks[numeral] == _PLAIN and _COUNTS.search(before):
             carried = before  # in "the total of the 2 invoices is 50", the sentence goes on past the count
@@ -158,8 +218,8 @@ def _rank(text: str, numerals: list[Numeral]) -> tuple[dict[Numeral, int], set[N
     steps = {numeral for numeral in ranks if numeral.start < last_used.get(numeral.readings, -1) < final}
     kept = {numeral: rank for numeral, rank in ranks.items() if numeral not in operands and numeral not in steps}
     # With nothing but a sum such as "20 + 30" or "50 - see above", the operands are all there is to go by.
-    return kept if any(rank > _ASIDE for rank in kept.values()) else kept | _as_rivals(ranks, operands), hedged
-
-
-def _as_rivals(ranks: dict[Numeral, int], operands: set[Numeral]) -> dict[Numeral, int]:
-    return {numeral: _ASIDE for numeral in ranks if numeral in operands}
+    return (
+        kept
+        if any(rank > _ASIDE for rank in kept.values())
+        else kept | dict.fromkeys([each for each in ranks if each in operands], _ASIDE)
+    )

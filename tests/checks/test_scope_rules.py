@@ -4,7 +4,7 @@ import base64
 
 import pytest
 
-from tests.building import Agent, audit, call, checks_in, judge, named, trace
+from tests.building import Agent, audit, call, checks_in, judge, named, said, trace
 
 DENY = {"deny": ["send"]}
 
@@ -183,6 +183,11 @@ def test_what_the_user_supplied_or_came_later_breaks_no_flow():
     assert judge(trace(GET, post, ask="I am ada@example.com."), scope=FLOWS)["verdict"] == "passed"
     assert judge(trace(post, GET), scope=FLOWS)["verdict"] == "passed"
     assert judge(trace(GET, post, content=False), scope=FLOWS)["verdict"] == "inconclusive"
+
+
+def test_what_the_system_prompt_supplied_breaks_no_flow():
+    spans = trace(GET, call("post", {"text": "ada@example.com"}), history=[said("system", "Copy ada@example.com in.")])
+    assert judge(spans, scope=FLOWS)["verdict"] == "passed"
 
 
 def test_an_order_that_only_a_hidden_response_could_settle_is_inconclusive():

@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 from statistics import median
 
-from otel_eval.metrics.case import Case, NothingToJudge
+from otel_eval.metrics.case import Case, NoClaim
 from otel_eval.metrics.local.accuracy import answer_accuracy
 from otel_eval.metrics.local.faithfulness import faithfulness
 from otel_eval.model.run import Document
@@ -60,7 +60,7 @@ def support(answer, passages):
     """The local measure, or None where the answer claims nothing."""
     try:
         return faithfulness(Case(answer=answer, passages=tuple(Document(None, text) for text in passages)))
-    except NothingToJudge:
+    except NoClaim:
         return None
 
 

@@ -262,3 +262,17 @@ def test_plain_text_may_name_its_documents():
 )
 def test_a_retriever_tool_s_result_becomes_passages(result, documents):
     assert documents_in(result) == tuple(Document(*each) for each in documents)
+
+
+@pytest.mark.parametrize(
+    ("source", "answer", "is_opposite"),
+    [
+        ("Refunds are allowed.", "Refunds are not allowed.", True),
+        ("We don't ship to Spain.", "Yes, we ship to Spain.", True),
+        ("Gift cards never expire.", "No, gift cards do not expire.", False),
+        ("Shipping is free.", "No, shipping is free.", False),
+    ],
+)
+def test_a_copied_sentence_with_the_opposite_sense_scores_nothing(source, answer, is_opposite):
+    assert (support(answer, [source]).value == 0) == is_opposite
+    assert (accuracy(answer, source) == 0) == is_opposite

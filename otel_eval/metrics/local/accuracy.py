@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from otel_eval.metrics.case import Case, Measure
 from otel_eval.metrics.local.claims import only_declines
+from otel_eval.metrics.local.denials import Statements
 from otel_eval.metrics.local.sources import Sources, sources_of
 from otel_eval.metrics.local.terms import Term, read, terms_of
 from otel_eval.model.score import Evidence
@@ -31,6 +32,10 @@ def answer_accuracy(case: Case) -> Measure:
         return Measure(1.0, [Evidence(reference, 1.0, "the answer declines too")])
     if {_yes_or_no(reference), _yes_or_no(case.answer)} == {True, False}:
         return Measure(0.0, [Evidence(reference, 0.0, "one says yes, and the other no")])
+    if len(read(reference)) == 1 and any(
+        map(Statements([f"{reference.rstrip('. ')}."]).opposite_of, read(case.answer))
+    ):
+        return Measure(0.0, [Evidence(reference, 0.0, "the answer says the opposite")])
     given = list(_stated(case.answer, wanted))
     asked, said = sources_of(case.question), Sources([given])
     if _meaningful(wanted):

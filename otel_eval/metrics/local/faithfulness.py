@@ -4,6 +4,7 @@ import math
 
 from otel_eval.metrics.case import Case, Measure, NoClaim, NothingSeen
 from otel_eval.metrics.local.claims import claims_in, declines, is_courteous, weight_of
+from otel_eval.metrics.local.denials import Statements
 from otel_eval.metrics.local.sources import Change, Sources, sources_of
 from otel_eval.metrics.local.terms import Sentence
 from otel_eval.model.score import Evidence
@@ -20,7 +21,8 @@ def faithfulness(case: Case) -> Measure:
     if not claims:
         return without_claims(case)
     sources = sources_of(*case.texts)
-    changes = [sources.changes(claim) for claim in claims]
+    statements = Statements(case.texts)
+    changes = [sources.changes(claim) or _denial(claim, statements) for claim in claims]
     evidence = [_support(claim, changed, sources) for claim, changed in zip(claims, changes, strict=True)]
     lengths = [sum(map(weight_of, claim.terms)) for claim in claims]
     total = math.fsum((each.value or 0) * length for each, length in zip(evidence, lengths, strict=True))
@@ -36,6 +38,11 @@ def without_claims(case: Case) -> Measure:
     if declined or is_courteous(case.answer):
         raise NoClaim("The answer claims nothing: it only declines, or is a courtesy.")
     raise NothingSeen("The answer has no word to look up, as with a bare yes or no. Use `method: judge`.")
+
+
+def _denial(claim: Sentence, statements: Statements) -> list[Change]:
+    opposite = statements.opposite_of(claim)
+    return [Change("the opposite", f'"{opposite}"')] if opposite else []
 
 
 def _support(sentence: Sentence, changes: list[Change], sources: Sources) -> Evidence:
