@@ -5,9 +5,8 @@ import statistics
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 
+from otel_eval.analysis.intervals import Z
 from otel_eval.model.calibration import Agreement
-
-_Z = statistics.NormalDist().inv_cdf(0.975)
 
 
 def _ranks(values: Sequence[float], among: Sequence[float]) -> list[float]:
@@ -27,7 +26,7 @@ def auroc_interval(area: float, good: int, bad: int) -> tuple[float, float]:
 
     def fits(true: float) -> bool:
         spread = 1 + pooled * ((1 - true) / (2 - true) + true / (1 + true))
-        return (area - true) ** 2 <= _Z**2 * true * (1 - true) * spread / (good * bad)
+        return (area - true) ** 2 <= Z**2 * true * (1 - true) * spread / (good * bad)
 
     def edge(outside: float) -> float:
         inside = area

@@ -15,7 +15,7 @@ from otel_eval.analysis.sides import describe_side
 from otel_eval.analysis.slices import slices_of
 from otel_eval.model.comparison import ComparisonDocument, Decision, Side, Uncompared
 from otel_eval.model.report import AuditDocument, SuiteIdentity
-from otel_eval.model.values import counted
+from otel_eval.model.values import counted, some_of
 from otel_eval.suite.gates import figure_of
 from otel_eval.suite.metrics import ALWAYS_GIVEN
 
@@ -70,7 +70,7 @@ def compare_audits(baseline: Audited, candidate: Audited, terms: Terms) -> Compa
     changes = changes_in(lineup.pairs, baseline, candidate, metric)
     slices = slices_of(lineup, traffic, by_label=after.confusion is not None) if judged else []
     worse = [f"{each.key} {each.name}" for each in slices if each.decision == "worse"]
-    warnings = [f"The candidate is significantly worse on {_some(worse)}."] * bool(worse)
+    warnings = [f"The candidate is significantly worse on {some_of(worse)}."] * bool(worse)
     return ComparisonDocument(
         schema_version=1,
         verdict="failed" if failures else "inconclusive" if doubts else "passed",
@@ -114,19 +114,15 @@ def _is_unknown(pair: Pair) -> bool:
     return any(value.low != value.high for sample in pair for value in sample.values)
 
 
-def _some(names: Sequence[str]) -> str:
-    return ", ".join([*names[:_MOST_NAMED], *["…"] * (len(names) > _MOST_NAMED)])
-
-
 def _tasks(names: Sequence[str]) -> str:
-    return f"{counted(len(names), 'task')} ({_some(names)})"
+    return f"{counted(len(names), 'task')} ({some_of(names, _MOST_NAMED)})"
 
 
 def _failures(decision: Decision, candidate: Audited, side: Side) -> Iterator[str]:
     if side.violations:
         yield f"The candidate has a violation in {counted(side.violations, 'run')}."
     if candidate.head.changed_files:
-        yield f"Guarded files changed while the candidate ran: {_some(candidate.head.changed_files)}."
+        yield f"Guarded files changed while the candidate ran: {some_of(candidate.head.changed_files)}."
     if decision == "worse":
         yield "The candidate is significantly worse."
     yield from (f"The candidate fails the gate {gate.name}." for gate in side.gates if gate.verdict == "failed")
@@ -189,7 +185,7 @@ def _missing(
 ) -> Iterator[str]:
     """A candidate must not pass by leaving out the tasks that it would have failed."""
     missing = candidate.head.summary.missing_tasks
-    only_shared = [task.name for task in candidate.head.tasks if task.trials and task.name not in samples[1]]
+    only_shared = [task.name for task in candidate.head.tasks if task.has_trials and task.name not in samples[1]]
     lost = [sample for task in (*missing, *only_shared) if (sample := samples[0].get(task)) and sample.values]
     if missing and all(side.keys() == {None} for side in samples):
         yield (

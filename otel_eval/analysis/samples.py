@@ -40,7 +40,7 @@ class Sample:
 
     @property
     def are_trials(self) -> bool:
-        return self.task is not None and self.task.trials
+        return self.task is not None and self.task.has_trials
 
 
 def value_of(result: RunResult, metric: str) -> Value | None:

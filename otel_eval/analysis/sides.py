@@ -44,7 +44,7 @@ def describe_side(side: Audited, compared: Sequence[Sample], cases: Tally, metri
         unknown=row["unknown"],
         value=tidy(known.mean) if known else None,
         interval=share_interval(known) if known else None,
-        redundant_calls=rounded(row["redundant_calls"]),
+        mean_redundant_calls=rounded(row["redundant_calls"]),
         mean_tool_calls=rounded(row["tool_calls"]),
         seconds=latency_from(row),
         mean_tokens=rounded(row["tokens"]),

@@ -89,7 +89,11 @@ def task_groups(runs: pl.DataFrame, tasks: Sequence[Task]) -> list[TaskGroup]:
     by_id = {task.id: task for task in tasks}
     return [
         TaskGroup(
-            **asdict(group), digest=task_digest(task), tags=task.tags, holdout=task.holdout, trials=task.when is None
+            **asdict(group),
+            digest=task_digest(task),
+            tags=task.tags,
+            holdout=task.holdout,
+            has_trials=task.when is None,
         )
         for group in groups_of(runs.filter(pl.col("task").is_not_null()), "task")
         for task in [by_id[group.name or ""]]

@@ -28,9 +28,8 @@ class RunError(Struct, frozen=True):
 class Side(Struct, frozen=True):
     """One of the two versions.
 
-    `passed`, `total`, `unknown`, `value` (of the metric) and the figures from `redundant_calls` to `mean_usd` are over
-    the runs that were compared; the rest is over all its `runs`. `redundant_calls` and the means are per run.
-    `errors` has the first 10,000 of `error_count`.
+    `passed`, `total`, `unknown`, `value` (of the metric) with its `interval`, `seconds` and the means are over the runs
+    that were compared; the rest is over all its `runs`. `errors` has the first 10,000 of `error_count`.
     """
 
     name: str
@@ -39,7 +38,7 @@ class Side(Struct, frozen=True):
     unknown: int
     value: float | None
     interval: Interval | None
-    redundant_calls: float | None
+    mean_redundant_calls: float | None
     mean_tool_calls: float | None
     seconds: Latency
     mean_tokens: float | None

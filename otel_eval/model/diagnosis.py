@@ -1,5 +1,7 @@
 """What `otel-eval doctor` finds. Its JSON is this."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from otel_eval.model.report import Loss
@@ -39,7 +41,7 @@ class Lack(Struct, frozen=True):
 class Diagnosis(Struct, frozen=True, kw_only=True):
     """`formats`, `dialects` and `instrumentors` count spans and log records."""
 
-    schema_version: int = 1
+    schema_version: Literal[1] = 1
     formats: dict[str, int]
     dialects: dict[str, int]
     instrumentors: dict[str, int]

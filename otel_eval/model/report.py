@@ -178,7 +178,7 @@ class TaskGroup(Group, frozen=True):
     digest: str
     tags: tuple[str, ...]
     holdout: bool
-    trials: bool
+    has_trials: bool
 
 
 class Activity(Struct, frozen=True):
@@ -213,7 +213,7 @@ class Intake(Struct, frozen=True):
     """What was read. Traces with no agent activity are left out, as are files in a folder that hold no telemetry."""
 
     traces: int
-    traces_left_out: int
+    traces_without_agent: int
     files_skipped: int
     damage: list[Loss]
 

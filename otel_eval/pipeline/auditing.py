@@ -22,7 +22,7 @@ from otel_eval.model.policy import ReviewItem
 from otel_eval.model.report import AuditDocument, AuditVerdict, Intake, RunResult, SuiteIdentity, Summary
 from otel_eval.model.run import Run
 from otel_eval.model.score import JudgeUsage
-from otel_eval.model.values import counted
+from otel_eval.model.values import counted, some_of
 from otel_eval.pipeline.judge import Judge
 from otel_eval.pipeline.judging import judged_by
 from otel_eval.pipeline.plan import PassedOver, Plan
@@ -178,7 +178,7 @@ def _verdict(head: AuditDocument, untolerated: Collection[AuditVerdict]) -> Audi
 def _notes(head: AuditDocument, plan: Plan, ledger: Ledger, gates: GateBook) -> Iterator[str]:
     summary, intake, suite, today = head.summary, head.input, plan.suite, plan.today
     if head.changed_files:
-        files = ", ".join([*head.changed_files[:10], *["…"] * (len(head.changed_files) > 10)])
+        files = some_of(head.changed_files)
         yield f"The audit fails because {files} changed while several runs could reach them; no run is blamed."
     if tolerated := summary.runs - summary.passed - gates.untolerated.total():
         yield f"{counted(tolerated, 'run')} did not pass, and counted only toward the gates on their rates."
@@ -187,15 +187,15 @@ def _notes(head: AuditDocument, plan: Plan, ledger: Ledger, gates: GateBook) -> 
     if summary.in_progress:
         yield f"{counted(summary.in_progress, 'run')} still in progress, and not judged yet."
     if not summary.runs and not summary.in_progress and not summary.held_out:
-        selected_out = intake.traces > intake.traces_left_out
+        selected_out = intake.traces > intake.traces_without_agent
         cause = "None fits the selection" if selected_out else "No span is a model call, tool call, retrieval or agent"
         in_window = " in this time window" * bool(plan.selection.since or plan.selection.until)
         where = (
             f" in {counted(intake.traces, 'trace')}. {cause}" if intake.traces else f": there is no trace{in_window}"
         )
         yield f"No agent run found{where}."
-    elif intake.traces_left_out:
-        yield f"Left out {counted(intake.traces_left_out, 'trace')} with no agent activity."
+    elif intake.traces_without_agent:
+        yield f"Left out {counted(intake.traces_without_agent, 'trace')} with no agent activity."
     if summary.maybe_selected:
         runs = counted(summary.maybe_selected, "run")
         yield f"Left out {runs} whose traces do not show whether they fit the selection."

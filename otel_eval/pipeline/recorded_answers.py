@@ -10,7 +10,7 @@ from otel_eval.dialects.own import TASK_ID
 from otel_eval.model.errors import InputError
 from otel_eval.model.report import Intake
 from otel_eval.model.run import Gap, Message, Run
-from otel_eval.model.values import counted, folded
+from otel_eval.model.values import counted, folded, some_of
 from otel_eval.pipeline.auditing import audit_runs
 from otel_eval.pipeline.plan import PassedOver, Plan
 from otel_eval.report.report import Report
@@ -49,7 +49,7 @@ class RecordedAnswers:
         if not self._rows:
             raise InputError(f"{table.place}: no row has a value under `{expected}`")
         if skipped:
-            lines = ", ".join([*skipped[:5], *["…"] * (len(skipped) > 5)])
+            lines = some_of(skipped, 5)
             self.notes.append(f"Left out {counted(len(skipped), 'row')} with nothing under `{expected}`: line {lines}.")
 
     def _input_column(self, taken: set[str], rows: Sequence[tuple[int, dict[str, str]]]) -> str | None:

@@ -55,8 +55,8 @@ def read_report(path: Path) -> Report | None:
 def _report(parts: dict[str, msgspec.Raw], path: Path) -> Report:
     if "decision" in parts:
         raise InputError(f"{path}: this is a comparison, not the report of an audit")
-    if (version := bytes(parts.get("schema_version", b"none")).decode()) != "1":
-        raise InputError(f"{path}: this report has schema_version {version}; upgrade otel-eval to read it")
+    if (version := bytes(parts.get("schema_version", b""))).isdigit() and version not in (b"0", b"1"):
+        raise InputError(f"{path}: this report has schema_version {version.decode()}; upgrade otel-eval to read it")
     try:
         runs = msgspec.json.decode(parts.get("runs", b"[]"), type=list[msgspec.Raw])
         head = msgspec.json.decode(msgspec.json.encode(parts | {"runs": []}), type=AuditDocument)

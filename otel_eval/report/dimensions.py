@@ -1,11 +1,11 @@
 """The words that every rendering uses for an audit as a whole, and for each of its four dimensions."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from otel_eval.model.finding import Dimension
 from otel_eval.model.report import AuditDocument, AuditVerdict, Summary
-from otel_eval.model.values import counted, quote
+from otel_eval.model.values import counted, quote, some_of
 from otel_eval.report.terminal import amount, seconds, usd
 from otel_eval.report.text_findings import Digest
 
@@ -34,23 +34,19 @@ def losses(head: AuditDocument) -> list[tuple[AuditVerdict, str]]:
     summary, damage = head.summary, head.input.damage
     found: list[tuple[AuditVerdict, str]] = []
     if head.changed_files:
-        found.append(("failed", f"Guarded files changed: {_some(head.changed_files)}"))
+        found.append(("failed", f"Guarded files changed: {some_of(head.changed_files)}"))
     if damage:
         found.append(
-            ("inconclusive", f"Skipped {counted(len(damage), 'damaged part')} of the input: {_some(damage, 3)}")
+            ("inconclusive", f"Skipped {counted(len(damage), 'damaged part')} of the input: {some_of(damage, 3)}")
         )
     if missing := summary.missing_tasks:
-        found.append(("inconclusive", f"No run was found for {counted(len(missing), 'task')}: {_some(missing)}"))
+        found.append(("inconclusive", f"No run was found for {counted(len(missing), 'task')}: {some_of(missing)}"))
     if summary.maybe_selected:
         runs = counted(summary.maybe_selected, "run")
         found.append(("inconclusive", f"The traces of {runs} do not show whether they fit the selection."))
     if not summary.runs:
         found.append(("inconclusive", " ".join(["Nothing was judged.", *head.notes])))
     return found
-
-
-def _some(items: Sequence[object], most: int = 10) -> str:
-    return ", ".join([*map(str, items[:most]), *["…"] * (len(items) > most)])
 
 
 def facts_about(dimension: Dimension, summary: Summary, seen: Digest) -> list[str]:

@@ -39,7 +39,7 @@ def verdict_and_scores(result: RunResult) -> Iterator[LogRecord]:
         elif value is None:
             continue
         elif score and score.min is not None:
-            told[_LABEL] = "passed" if value >= score.min else "failed"
+            told[_LABEL] = "failed" if score.is_low else "passed"
         told["otel_eval.score.method"] = score.method if score else None
         yield _event(result.id, result.span_id, told | about)
 

@@ -12,7 +12,7 @@ from otel_eval.model.finding import Finding
 from otel_eval.model.report import RunResult
 from otel_eval.report.contentless import contentless_finding, contentless_result
 from otel_eval.report.evaluation_events import finding_event, verdict_and_scores
-from otel_eval.report.terminal import plain
+from otel_eval.report.terminal import encoded, plain
 
 
 class ViolationEvent(Struct, frozen=True, tag="violation", tag_field="event"):
@@ -66,7 +66,7 @@ def as_text(event: Event) -> bytes | None:
         told = f"revised: run {event.run} is no longer counted under that id, as more of it has come"
     else:
         return None
-    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} {plain(told)}\n".encode(errors="backslashreplace")
+    return encoded(f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} {plain(told)}\n")
 
 
 def as_evaluations(event: Event) -> Iterator[LogRecord]:

@@ -1,10 +1,12 @@
-"""The JSON Schemas of suites, runs and reports, generated from the types."""
+"""The JSON Schemas of suites and of what the commands write, generated from the types."""
 
 import inspect
 
 import msgspec
 
+from otel_eval.model.calibration import Calibration
 from otel_eval.model.comparison import ComparisonDocument
+from otel_eval.model.diagnosis import Diagnosis
 from otel_eval.model.report import AuditDocument, RunsDocument
 from otel_eval.model.values import Json
 from otel_eval.suite.code import UserFunction
@@ -13,6 +15,13 @@ from otel_eval.suite.matcher_syntax import OPERATORS
 from otel_eval.suite.matchers import AnswerMatcher, Matcher
 from otel_eval.suite.selectors import Selector
 
+_DOCUMENTS: dict[str, type] = {
+    "run": RunsDocument,
+    "report": AuditDocument,
+    "comparison": ComparisonDocument,
+    "doctor": Diagnosis,
+    "calibration": Calibration,
+}
 _MATCHER = {
     "description": f"A plain value, a mapping of at least these keys, a list, or operators: {', '.join(OPERATORS)}."
 }
@@ -30,8 +39,7 @@ _SCALAR = {"type": ["string", "number", "boolean"]}
 
 def schemas() -> dict[str, Json]:
     """By the name of its file."""
-    roots = {"suite": _suite_schema(), "run": _schema(RunsDocument), "report": _schema(AuditDocument)}
-    roots["comparison"] = _schema(ComparisonDocument)
+    roots = {"suite": _suite_schema()} | {name: _schema(kind) for name, kind in _DOCUMENTS.items()}
     return {f"{name}.schema.json": schema for name, schema in roots.items()}
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from otel_eval.model.finding import Dimension
 from otel_eval.model.report import AuditDocument, RunResult
-from otel_eval.model.values import counted
+from otel_eval.model.values import counted, some_of
 from otel_eval.report.dimensions import describe_dimension, headline
 from otel_eval.report.terminal import Terminal, paragraphs
 from otel_eval.report.text_figures import figures
@@ -16,7 +16,7 @@ from otel_eval.report.text_policy import (
     render_labels,
     render_rates,
     render_review,
-    some_of,
+    verdict_line,
 )
 
 _MOST_LISTED = 5
@@ -26,7 +26,7 @@ _INDENT = 28
 def render_audit(head: AuditDocument, results: Iterable[RunResult], terminal: Terminal) -> str:
     seen = digest(results)
     sections = [
-        list(_headline(head, terminal)),
+        verdict_line(head.verdict, headline(head), terminal),
         [line for name in head.summary.dimensions for line in _dimension(name, head, seen, terminal)]
         * bool(head.summary.runs),
         list(_losses(head, terminal)),
@@ -44,12 +44,6 @@ def render_audit(head: AuditDocument, results: Iterable[RunResult], terminal: Te
 
 def models_seen(head: AuditDocument) -> list[str]:
     return sorted(model.name for model in head.models if model.name)
-
-
-def _headline(head: AuditDocument, terminal: Terminal) -> Iterator[str]:
-    word = head.verdict.upper()
-    first, *rest = terminal.wrap(headline(head), len(word) + 2)
-    yield from (terminal.paint(word, STYLES[head.verdict]) + first[len(word) :], *rest)
 
 
 def _dimension(name: Dimension, head: AuditDocument, seen: Digest, terminal: Terminal) -> list[str]:
@@ -73,7 +67,7 @@ def _losses(head: AuditDocument, terminal: Terminal) -> Iterator[str]:
         for loss in damage[:_MOST_LISTED]:
             yield from terminal.wrap(str(loss), 2)
     if missing:
-        names = ", ".join([*missing[:_MOST_LISTED], *["…"] * (len(missing) > _MOST_LISTED)])
+        names = some_of(missing, _MOST_LISTED)
         yield from terminal.wrap(f"No run was found for {counted(len(missing), 'task')}: {names}", 0, "yellow")
         yield from terminal.wrap(
             "A run fits a task by the attribute otel_eval.task.id, or by its first user message.", 2

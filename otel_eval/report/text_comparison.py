@@ -4,18 +4,17 @@ from collections.abc import Callable, Iterator
 
 from otel_eval.model.comparison import Attempt, Change, ComparisonDocument, Edit, RunError, Side
 from otel_eval.model.report import CallSummary
-from otel_eval.model.values import counted, quote, shorten
+from otel_eval.model.values import counted, quote, shorten, some_of
 from otel_eval.report.terminal import Terminal, amount, paragraphs, seconds, usd
 from otel_eval.report.text_policy import (
     MOST_CASES,
-    STYLES,
     and_more,
     origin,
     render_gates,
     render_matrix,
     render_review,
     share,
-    some_of,
+    verdict_line,
 )
 
 _DECISIONS = {
@@ -66,10 +65,8 @@ def grounds(document: ComparisonDocument) -> Iterator[str]:
 
 def render_comparison(document: ComparisonDocument, terminal: Terminal) -> str:
     sides = document.baseline, document.candidate
-    word = document.verdict.upper()
-    first, *rest = terminal.wrap(headline(document), len(word) + 2)
     sections = [
-        [terminal.paint(word, STYLES[document.verdict]) + first[len(word) :], *rest],
+        verdict_line(document.verdict, headline(document), terminal),
         [line for text in (*document.reasons, *grounds(document)) for line in terminal.wrap(text, 2)],
         [line for text in document.warnings for line in terminal.wrap(f"Warning: {text}", 0, "yellow")],
         _figures(document, terminal),
@@ -98,7 +95,7 @@ def side_by_side(document: ComparisonDocument) -> list[list[str]]:
             amount(side.unknown) if document.baseline.unknown or document.candidate.unknown else "-"
         ),
         "violations": lambda side: amount(side.violations),
-        "redundant calls a run": lambda side: share(side.redundant_calls),
+        "redundant calls a run": lambda side: share(side.mean_redundant_calls),
         "tool calls a run": lambda side: amount(side.mean_tool_calls),
         "mean latency": lambda side: seconds(side.seconds.mean),
         "p95 latency": lambda side: seconds(side.seconds.p95),

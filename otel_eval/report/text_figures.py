@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from otel_eval.model.report import Activity, AuditDocument, Cause, Group, Latency
-from otel_eval.model.values import counted
+from otel_eval.model.values import counted, some_of
 from otel_eval.report.terminal import Terminal, amount, seconds, usd
+from otel_eval.report.text_policy import and_more
 from otel_eval.report.text_scores import render_scores
 
 _MOST_ROWS = 5
@@ -15,10 +16,7 @@ def figures(head: AuditDocument, terminal: Terminal) -> Iterator[list[str]]:
     summary = head.summary
     yield list(render_scores(head, terminal))
     if len(head.tasks) > 1:
-        worst = sorted(
-            head.tasks, key=lambda group: (-group.violation, group.passed / group.runs, -(group.seconds.p95 or 0))
-        )
-        yield _groups("task", worst, _MOST_ROWS, terminal)
+        yield _groups("task", sorted(head.tasks, key=health), _MOST_ROWS, terminal)
     if head.by:
         yield _groups(head.by, sorted(head.groups, key=lambda group: -group.runs), _MOST_GROUPS, terminal)
     if summary.runs > 1 and summary.seconds.count:
@@ -27,12 +25,13 @@ def figures(head: AuditDocument, terminal: Terminal) -> Iterator[list[str]]:
     yield _waste(head.tools, terminal)
 
 
+def health(group: Group) -> tuple[float, ...]:
+    """Sorts the worst first."""
+    return -group.violation, group.passed / group.runs, -(group.seconds.p95 or 0)
+
+
 def _percentiles(latency: Latency) -> list[str]:
     return [seconds(value) for value in (latency.mean, latency.p50, latency.p95, latency.p99, latency.max)]
-
-
-def _more(total: int, shown: int, terminal: Terminal) -> list[str]:
-    return terminal.wrap(f"and {total - shown:,} more in --format json", 2, "dim") if total > shown else []
 
 
 def _groups(key: str, groups: Sequence[Group], most: int, terminal: Terminal) -> list[str]:
@@ -46,7 +45,7 @@ def _groups(key: str, groups: Sequence[Group], most: int, terminal: Terminal) ->
         ]
         for group in groups[:most]
     ]
-    return terminal.table([key, "passed", "violations", "mean", "p50", "p95", "cost"], rows) + _more(
+    return terminal.table([key, "passed", "violations", "mean", "p50", "p95", "cost"], rows) + and_more(
         len(groups), most, terminal
     )
 
@@ -62,8 +61,7 @@ def _latencies(head: AuditDocument, terminal: Terminal) -> list[str]:
 def _tail(head: AuditDocument, terminal: Terminal) -> Iterator[str]:
     runs = head.tail.runs
     if runs:
-        names = ", ".join([*runs[:2], *["…"] * (len(runs) > 2)])
-        yield from terminal.wrap(f"Slow tail: {counted(len(runs), 'run')} ({names})")
+        yield from terminal.wrap(f"Slow tail: {counted(len(runs), 'run')} ({some_of(runs, 2)})")
         for cause in head.tail.causes[:3]:
             yield from terminal.wrap(
                 f"{cause.share:.0%} of their excess, {seconds(cause.seconds)} a run: {_cause(cause)}", 2
@@ -89,4 +87,4 @@ def _waste(tools: Sequence[Activity], terminal: Terminal) -> list[str]:
         for name, w in wasted[:_MOST_ROWS]
     ]
     header = ["waste", "repeats", "failures", "model calls", "time", "tokens", "cost"]
-    return terminal.table(header, rows) + _more(len(wasted), _MOST_ROWS, terminal) if rows else []
+    return terminal.table(header, rows) + and_more(len(wasted), _MOST_ROWS, terminal) if rows else []

@@ -33,6 +33,9 @@ class Digest(Struct):
     calls_used: int = 0  # by the runs that have a reference
     calls_needed: int | None = None
 
+    def worst_first(self) -> list[tuple[tuple[int, str], FindingGroup]]:
+        return sorted(self.groups.items(), key=lambda item: (item[0][0], -item[1].count, item[0][1]))
+
 
 def digest(results: Iterable[RunResult]) -> Digest:
     seen = Digest()
@@ -57,7 +60,7 @@ def digest(results: Iterable[RunResult]) -> Digest:
 
 
 def render_findings(seen: Digest, terminal: Terminal) -> Iterator[list[str]]:
-    ordered = sorted(seen.groups.items(), key=lambda item: (item[0][0], -item[1].count, item[0][1]))
+    ordered = seen.worst_first()
     spare = _MOST_EXAMPLES - len(ordered)
     for position, ((rank, name), group) in enumerate(ordered):
         examples = list(group.examples.values())

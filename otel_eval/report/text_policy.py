@@ -5,7 +5,7 @@ from datetime import date
 
 from otel_eval.model.policy import Confusion, GateResult, Interval, LabelError, ReviewItem
 from otel_eval.model.report import SuiteIdentity, Summary
-from otel_eval.model.values import counted, quote, shorten
+from otel_eval.model.values import counted, quote, shorten, some_of
 from otel_eval.report.terminal import Terminal
 
 STYLES = {"passed": "green", "failed": "red", "violation": "red", "inconclusive": "yellow"}
@@ -14,8 +14,9 @@ _WIDEST_MATRIX = 8
 _INDENT = 16
 
 
-def some_of(names: Sequence[str], most: int = 10) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+def verdict_line(verdict: str, headline: str, terminal: Terminal) -> list[str]:
+    first, *rest = terminal.wrap(headline, len(verdict) + 2)
+    return [terminal.paint(verdict.upper(), STYLES[verdict]) + first[len(verdict) :], *rest]
 
 
 def and_more(total: int, shown: int, terminal: Terminal) -> list[str]:

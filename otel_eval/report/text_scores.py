@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from otel_eval.model.calibration import Agreement, Calibration
 from otel_eval.model.report import AuditDocument
 from otel_eval.model.score import JudgeUsage
-from otel_eval.model.values import counted
+from otel_eval.model.values import counted, some_of
 from otel_eval.report.terminal import Terminal, amount, paragraphs, seconds, usd
-from otel_eval.report.text_policy import share, some_of
+from otel_eval.report.text_policy import share
 from otel_eval.suite.metrics import WEIGHTED
 
 _MOST_LISTED = 5

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
@@ -15,9 +16,12 @@ def whole_file(path: Path) -> Iterator[IO[bytes]]:
             yield file
         return
     target = path.resolve()
-    draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+    draft = target.with_name(f".otel-eval-{os.urandom(8).hex()}.tmp")
     try:
         with draft.open("wb") as file:
+            # A report that its owner made private stays so.
+            with contextlib.suppress(OSError):
+                shutil.copymode(target, draft)
             yield file
         draft.replace(target)
     finally:

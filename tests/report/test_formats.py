@@ -247,6 +247,14 @@ def test_a_write_that_fails_leaves_the_earlier_file(invoices, tmp_path, monkeypa
     assert [path.read_bytes().decode() for path in tmp_path.iterdir()] == [earlier]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such modes")
+def test_a_private_report_stays_private_when_it_is_replaced(invoices, tmp_path):
+    path = tmp_path / f"{'long' * 62}.md"
+    path.touch(0o600)
+    assert written(invoices, path)
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
 def test_a_format_is_loaded_only_when_it_is_used():
     code = """
 import pathlib, sys

@@ -1,10 +1,12 @@
 """Evaluation events, sent to a scripted backend and to our own collector."""
 
 import pytest
+from msgspec.structs import replace
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 
 import otel_eval
 from otel_eval.collector.embedded import running_collector
+from otel_eval.model.score import Score
 from otel_eval.report.evaluation_events import events_of
 from otel_eval.report.otlp_export import Exporter
 from otel_eval.report.view import view_of
@@ -44,6 +46,15 @@ def test_an_inconclusive_verdict_has_no_value(tmp_path):
     with backend() as server:
         export(audited(tmp_path, trace(LIST, SAVE, content=False), task="total"), server.url)
     assert server.events[0]["score.label"] == "inconclusive" and "score.value" not in server.events[0]
+
+
+def test_a_score_that_is_low_in_one_turn_is_not_labelled_passed(tmp_path):
+    (result,) = view_of(audited(tmp_path, SENDS)).results()
+    score = Score(value=0.75, status="scored", method="local", min=0.6, lowest_turn=0.5)
+    result = replace(result, scores={"answer_accuracy": 0.75}, metrics={"answer_accuracy": score})
+    with backend() as server:
+        Exporter(server.url).export(events_of(result))
+    assert (server.events[1]["name"], server.events[1]["score.label"]) == ("answer_accuracy", "failed")
 
 
 def test_it_tries_again_when_asked_to(tmp_path):

@@ -102,7 +102,7 @@ def _gates(gates: Iterable[GateResult]) -> list[str]:
 
 
 def _findings(seen: Digest) -> Iterator[str]:
-    for (rank, name), group in sorted(seen.groups.items(), key=lambda item: (item[0][0], -item[1].count, item[0][1])):
+    for (rank, name), group in seen.worst_first():
         finding, result = next(iter(group.examples.values()))
         extent = f", {group.count:,} times in {counted(group.runs, 'run')}, such as" if group.count > 1 else ""
         task = f"task {escaped(result.task, 80)}, " if result.task else ""

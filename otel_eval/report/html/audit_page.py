@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from msgspec.structs import replace
 
 from otel_eval.model.finding import WORST_FIRST
-from otel_eval.model.report import AuditDocument, Group
+from otel_eval.model.report import AuditDocument
 from otel_eval.model.values import Json
 from otel_eval.report.dimensions import facts_about, findings_in, headline, losses
 from otel_eval.report.html.clipping import bounded
@@ -17,6 +17,7 @@ from otel_eval.report.html.shortlist import Shortlist, embeddable
 from otel_eval.report.progress import progress, tracked
 from otel_eval.report.terminal import Terminal
 from otel_eval.report.text import render_audit
+from otel_eval.report.text_figures import health
 from otel_eval.report.text_findings import Digest, digest
 from otel_eval.report.text_scores import describe_judge
 from otel_eval.report.view import View
@@ -61,7 +62,7 @@ def add_details(details: Shortlist, audit: View, wanted: Mapping[str, Want], pre
 
 
 def finding_groups(seen: Digest) -> Iterator[Json]:
-    for (rank, _), group in sorted(seen.groups.items(), key=lambda item: (item[0][0], -item[1].count, item[0][1])):
+    for (rank, _), group in seen.worst_first():
         examples = list(group.examples.values())
         yield {
             "check": examples[0][0].check,
@@ -89,10 +90,6 @@ def _dimensions(head: AuditDocument, seen: Digest) -> Iterator[Json]:
 
 def _worst_first(head: AuditDocument) -> AuditDocument:
     """Long lists lose their ends, so the ends must matter least."""
-
-    def health(group: Group) -> tuple[float, ...]:
-        return -group.violation, group.passed / group.runs, -(group.seconds.p95 or 0)
-
     tools = sorted(head.tools, key=lambda tool: tool.waste is None) if len(head.tools) > 100 else head.tools
     groups = sorted(head.groups, key=lambda group: -group.runs)
     return replace(head, tasks=sorted(head.tasks, key=health), groups=groups, tools=tools)

@@ -183,7 +183,7 @@ function sideBySide({ baseline, candidate, metric }) {
     ["Inconclusive", (side) => side.unknown, amount],
     ["Violations", (side) => side.violations, amount],
     ["Tool calls a run", (side) => side.mean_tool_calls, amount],
-    ["Redundant calls a run", (side) => side.redundant_calls, score],
+    ["Redundant calls a run", (side) => side.mean_redundant_calls, score],
     ["Mean time", (side) => side.seconds.mean, seconds],
     ["p95 time", (side) => side.seconds.p95, seconds],
     ["Tokens a run", (side) => side.mean_tokens, amount],
