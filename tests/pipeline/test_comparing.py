@@ -86,7 +86,9 @@ def test_a_change_shows_the_trajectory_and_the_figures_stand_side_by_side(file):
     assert (found["regressions"], change["candidate"]["findings"][0].split(":")[0]) == (["t1"], "wrong-arguments")
     edits = [(edit["kind"], (edit["candidate"] or edit["baseline"])["name"]) for edit in change["trajectory"]]
     assert edits == [("removed", "list"), ("same", "get_invoice"), ("added", "get_invoice"), ("changed", "save")]
-    figures = [[found[side][key] for key in ("redundant_calls", "mean_tokens")] for side in ("baseline", "candidate")]
+    figures = [
+        [found[side][key] for key in ("mean_redundant_calls", "mean_tokens")] for side in ("baseline", "candidate")
+    ]
     assert figures == [[0, 440], [1, 440]]
     assert '~ save {"total":50}, now save {"total":60}' in str(compare(before, after, suite=suite))
 
