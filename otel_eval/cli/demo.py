@@ -38,18 +38,20 @@ def demo(
     lay_out(folder)
     say(_INTRODUCTION)
     report = play(folder)
-    results = sorted(contents(report)[1], key=lambda result: result.trial or 0)
-    say(*(f"  {story:<38}{_verdict(result)}" for story, result in zip(STORIES, results, strict=False)), "")
     with delivering(AuditReports([Path("-"), folder / PAGE]), []) as deliver:
         deliver(report)
+    # Last, since the report is longer than a screen.
+    results = sorted(contents(report)[1], key=lambda result: result.trial or 0)
+    say("", "That audit is meant to fail. The six runs were:", "")
+    say(*(f"  {story:<38}{_verdict(result)}" for story, result in zip(STORIES, results, strict=False)))
     store, suite, agent = (str(folder / name) for name in (STORE, SUITE, AGENT))
     commands = (
-        ("show", store, "--run", results[2].id),
+        ("show", store, "--run", results[2].id[:12]),
         ("audit", store, "--suite", suite, "--format", "json"),
-        ("run", "--suite", suite, "--trials", "2", "--", sys.executable, agent),
+        ("run", "--suite", suite, "--trials", "2", "--", _shortest(Path(sys.executable)), agent),
         ("checks", "verifier-tampering"),
     )
-    say("", f"That audit is meant to fail. Open {plain(str(folder / PAGE))} in a browser, or try:", "")
+    say("", f"Open {plain(str(folder / PAGE))} in a browser, or try:", "")
     say(*(f"  {plain(_as_typed(*command))}" for command in commands))
 
 
@@ -59,6 +61,13 @@ def _verdict(result: "RunResult") -> str:
 
 
 def _as_typed(*arguments: str) -> str:
-    """After `make demo`, the virtual environment is not on PATH."""
-    program = ["otel-eval"] if shutil.which("otel-eval") else [sys.executable, "-m", "otel_eval"]
+    script = shutil.which("otel-eval", path=str(Path(sys.executable).parent))
+    program = [_shortest(Path(script))] if script else [_shortest(Path(sys.executable)), "-m", "otel_eval"]
     return (subprocess.list2cmdline if os.name == "nt" else shlex.join)([*program, *arguments])
+
+
+def _shortest(program: Path) -> str:
+    """After `make demo`, the virtual environment is in this folder, but not on PATH."""
+    if (found := shutil.which(program.name)) and Path(found) == program:
+        return program.name
+    return str(program.relative_to(Path.cwd()) if Path.cwd() in program.parent.parents else program)

@@ -15,6 +15,8 @@ from otel_eval.cli.options import By, SuiteFile, Versioning, seconds_of
 from otel_eval.cli.output import EXIT_STATUS, remark
 from otel_eval.model.errors import InputError
 
+_DEAF = "warning: the tasks differ, but every run opens with the same message. Does the agent read OTEL_EVAL_INPUT?"
+
 
 def run(
     *,
@@ -23,6 +25,9 @@ def run(
     ],
     suite: SuiteFile = None,
     task: Annotated[str | None, typer.Option(metavar="ID", help="Run only this task.")] = None,
+    agent_input: Annotated[
+        str | None, typer.Option("--input", metavar="TEXT", help="What to ask the agent, if no suite has tasks for it.")
+    ] = None,
     trials: Annotated[int, typer.Option(min=1, metavar="N", help="How often to run each task.")] = 1,
     concurrency: Annotated[int, typer.Option(min=1, metavar="N", help="How many to run at once.")] = 1,
     timeout: Annotated[
@@ -40,14 +45,14 @@ def run(
     """Run an agent, record its traces, and audit them.
 
     The command runs once for each task and trial, and finds the task's input in the variable OTEL_EVAL_INPUT.
-    Without a suite, it runs once.
+    Without a suite, it runs once for each trial, and finds --input there.
 
     Example: otel-eval run --suite suite.yaml --trials 5 -- python agent.py
     """
     from otel_eval.pipeline.plan import read_labels, read_suite
     from otel_eval.pipeline.scoring import require_metrics
     from otel_eval.runner.plan import RunPlan, tasks_to_run
-    from otel_eval.runner.session import record_trials
+    from otel_eval.runner.session import ignores_its_input, record_trials
 
     with delivering(reports, [suite]) as deliver:
         loaded, labels = read_suite(suite, versioning.digest), read_labels(versioning.label)
@@ -58,7 +63,8 @@ def run(
             raise InputError("--store: `run` writes to a local folder")
         require_metrics(loaded)
         holdout, seconds = versioning.holdout, seconds_of("--timeout", timeout, needs_unit=False)
-        plan = RunPlan(command, loaded, tasks_to_run(loaded, task, holdout), trials, concurrency, seconds, outputs)
+        tasks = tasks_to_run(loaded, task, holdout)
+        plan = RunPlan(command, loaded, tasks, trials, concurrency, seconds, outputs, input=agent_input)
         with contextlib.nullcontext(store) if store else _temporary_store() as folder:
             recorded = record_trials(plan, folder, show_output=show_output)
             report = otel_eval.audit(
@@ -66,6 +72,8 @@ def run(
             )
             recorded.confirm(report)
             deliver(report)
+            if report.verdict != "passed" and ignores_its_input(plan, report):
+                remark(_DEAF)
             if not store and report.verdict == "passed":
                 shutil.rmtree(folder, ignore_errors=True)
     raise typer.Exit(EXIT_STATUS[report.verdict])
@@ -81,6 +89,6 @@ def _temporary_store() -> Iterator[Path]:
         yield folder
     finally:
         if any(trace_ids_in(folder)):
-            remark(f"The spans are kept: otel-eval show {folder}")
+            remark(f"The traces are kept: otel-eval show {folder}")
         else:
             shutil.rmtree(folder, ignore_errors=True)

@@ -18,8 +18,8 @@ from otel_eval.model.redaction import Redactor
 from otel_eval.model.run import ToolCall
 from otel_eval.model.values import Json, counted
 from otel_eval.pipeline.api import audit, load
-from otel_eval.report.report import contents
-from otel_eval.sources.files import File, Source, Unrecognised, find_files, read_sources
+from otel_eval.sources.batch import Batch
+from otel_eval.sources.files import File, Source, Unrecognised, find_files, read_file
 from otel_eval.suite.drafting.draft import Draft
 from otel_eval.suite.drafting.from_runs import draft_from_runs
 from otel_eval.suite.drafting.importing import References
@@ -76,8 +76,11 @@ def _kept(sources: Sequence[Source]) -> Iterator[tuple[list[Source], str | None]
         return
     with tempfile.TemporaryDirectory(prefix="otel-eval-") as folder:
         path = Path(folder, "input")
-        with path.open("wb") as file:
-            shutil.copyfileobj(sys.stdin.buffer, file)
+        try:
+            with path.open("wb") as file:
+                shutil.copyfileobj(sys.stdin.buffer, file)
+        except OSError as error:
+            raise InputError(f"cannot copy standard input to {Path(folder).parent}: {error.strerror}") from None
         yield [path if source == "-" else source for source in sources], str(path)
 
 
@@ -103,10 +106,7 @@ def _from_references(sources: Sequence[Source], clean: Callable[[Json], Json]) -
 
 
 def _holds_traces(file: File) -> bool:
-    try:
-        return any(getattr(item, "spans", None) for item in read_sources([str(file.path)]))
-    except InputError:
-        return False
+    return any(isinstance(item, Batch) and item.spans for item in read_file(file))
 
 
 def _from_runs(sources: Sequence[Source], clean: Callable[[Json], Json], selection: dict[str, Any]) -> Draft | None:
@@ -120,10 +120,10 @@ def _from_runs(sources: Sequence[Source], clean: Callable[[Json], Json], selecti
         return None
     draft.warnings += [f"{each.message}; skipped" for each in caught if each.category is DamagedInputWarning]
     match_redacted_inputs(draft)
-    head, _ = contents(audit(*sources, suite=bare(draft.sections()), **selection))
-    if short := head.summary.runs - head.summary.passed:
+    summary = audit(*sources, suite=bare(draft.sections()), **selection).summary
+    if short := summary.runs - summary.passed:
         draft.warnings.append(
-            f"the draft does not pass {short:,} of the {counted(head.summary.runs, 'run')}; `otel-eval audit` says why"
+            f"the draft does not pass {short:,} of the {counted(summary.runs, 'run')}; `otel-eval audit` says why"
         )
     return draft
 

@@ -22,8 +22,11 @@ class RunPlan:
     timeout: float | None = None
     outputs: Sequence[Path] = ()  # resolved; reports quote what the suite expects, so no workspace gets a copy
     variables: Mapping[str, str] = field(default_factory=dict)  # for the agent, beside those that we inherited
+    input: str | None = None  # in place of a task's
 
     def __post_init__(self) -> None:
+        if self.input is not None and self.tasks:
+            raise InputError("--input: the suite's tasks have inputs of their own; choose one with --task")
         if self.workspace and not self.workspace.is_dir():
             raise InputError(f"run.workspace: {self.workspace} is not a folder")
 

@@ -180,6 +180,8 @@ def _cause(error: Exception, program: str, variables: Mapping[str, str]) -> str:
         return f"its variables are too long for this system; {longest} has {len(variables[longest]):,} characters"
     if isinstance(error, FileNotFoundError) and " " in program:
         return "no such program. No shell is used, so give each word of the command by itself"
+    if program.endswith(".py") and os.path.isfile(program):  # noqa: PTH113
+        return f"name its interpreter too, as in `-- python {program}`"
     return getattr(error, "strerror", None) or str(error)
 
 

@@ -2,17 +2,19 @@
 
 import contextlib
 import os
+import queue
 import tempfile
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TypeVar
 
 from otel_eval.collector.embedded import running_collector
 from otel_eval.dialects.own import BATCH
 from otel_eval.model.errors import InputError
 from otel_eval.report.progress import progress
+from otel_eval.report.report import Report, replayed
 from otel_eval.runner.attribution import TraceIds
 from otel_eval.runner.console import echo_for, report_trouble
 from otel_eval.runner.plan import RunPlan
@@ -23,8 +25,7 @@ from otel_eval.sources.store_feed import read_new
 from otel_eval.store.layout import is_store, open_store
 from otel_eval.suite.format import Task
 
-if TYPE_CHECKING:
-    from otel_eval.report.report import Report
+T = TypeVar("T")
 
 _MOST_TROUBLES_SHOWN = 3
 _FORK_VARIABLE = "GRPC_ENABLE_FORK_SUPPORT"
@@ -35,7 +36,7 @@ class Recorded:
     where: dict[str, str]  # selects these runs from a store that holds others too
     runs: int
 
-    def confirm(self, report: "Report") -> None:
+    def confirm(self, report: Report) -> None:
         """The agent can reach the store, and a run that has vanished from it may be one that failed."""
         if report.verdict == "passed" and report.summary.runs < self.runs:
             raise InputError(f"the store has lost runs: it holds {report.summary.runs} of the {self.runs} written")
@@ -54,6 +55,19 @@ def record_trials(plan: RunPlan, store: Path, *, show_output: bool = False) -> R
         except OSError as error:
             raise InputError(f"cannot prepare a trial: {error}") from None
     return Recorded({BATCH: session.batch_id}, sum(ending.runs for ending in endings))
+
+
+def ignores_its_input(plan: RunPlan, report: Report) -> bool:
+    """As an agent does whose prompt is still written into its script."""
+    asked = {task.id: task.opening for task in plan.tasks if task.opening}
+    heard, tasks = set(), set()
+    for run, context in replayed(report, None) if len(set(asked.values())) > 1 else ():
+        if run.input and context.task and context.task.id in asked:
+            heard.add(run.input)
+            tasks.add(asked[context.task.id])
+        if len(heard) > 1:
+            return False
+    return len(tasks) > 1
 
 
 def _require_apart(store: Path, plan: RunPlan) -> None:
@@ -91,7 +105,7 @@ def _run_all(session: Session, show_output: bool) -> list[Ending]:
     troubles = 0
     with progress("Running the agent", len(launches)) as advance, ThreadPoolExecutor(plan.concurrency) as pool:
         try:
-            for future in as_completed([pool.submit(launch, *each) for each in launches]):
+            for future in _as_completed([pool.submit(launch, *each) for each in launches]):
                 label, ending = future.result()
                 endings.append(ending)
                 advance()
@@ -101,6 +115,18 @@ def _run_all(session: Session, show_output: bool) -> list[Ending]:
         finally:
             session.stopping.set()
     return endings
+
+
+def _as_completed(futures: list[Future[T]]) -> Iterator[Future[T]]:
+    """The standard one waits without a time limit, and on Windows Ctrl-C cannot end such a wait."""
+    done: queue.SimpleQueue[Future[T]] = queue.SimpleQueue()
+    for future in futures:
+        future.add_done_callback(done.put)
+    for _ in futures:
+        while True:
+            with contextlib.suppress(queue.Empty):
+                yield done.get(timeout=0.2)
+                break
 
 
 def trace_ids_in(store: Path) -> Iterator[bytes]:

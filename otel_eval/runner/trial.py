@@ -115,6 +115,8 @@ def _prepared(session: Session, task: Task | None, number: int) -> Iterator[tupl
         variables = {"OTEL_EVAL_TRIAL": str(number), "OTEL_EVAL_STATE": str(trial.state_file)}
         if task:
             variables |= {TASK_ID_VARIABLE: task.id, "OTEL_EVAL_INPUT": task.opening or ""}
+        elif plan.input is not None:
+            variables["OTEL_EVAL_INPUT"] = plan.input
         if task and task.turns:
             inputs = [task.opening, *(turn.input for turn in task.turns[1:])]
             (own / "turns.json").write_bytes(msgspec.json.encode(inputs))

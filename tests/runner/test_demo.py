@@ -21,7 +21,7 @@ def test_the_demo_shows_each_story_and_its_next_commands_work(project):
     assert (project.folder / "otel-eval-demo/report.html").stat().st_size
 
     suggested = [shlex.split(line.replace("\\", "/")) for line in result.stdout.splitlines()[-4:]]
-    arguments = [words[1 if words[0] == "otel-eval" else 3 :] for words in suggested]
+    arguments = [words[3 if words[1] == "-m" else 1 :] for words in suggested]
     assert [CliRunner().invoke(app, each).exit_code for each in arguments] == [0, 1, 0, 0]
 
 

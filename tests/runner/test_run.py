@@ -165,6 +165,25 @@ def test_being_terminated_ends_the_agent_too(project):
     assert (process.returncode, is_listening(project.folder / "port")) == (128 + signal.SIGTERM, False)
 
 
+def test_with_no_suite_the_input_is_given_by_hand(project):
+    project.run("answer(env['OTEL_EVAL_INPUT'])", "--input", "Add up.", "--trials", 2, "--store", "store")
+    assert [run.output for run in otel_eval.load("store")] == ["Add up.", "Add up."]
+    with pytest.raises(otel_eval.InputError, match="inputs of their own"):
+        project.run("answer()", "--input", "Add up.", suite=FIFTY)
+
+
+@pytest.mark.parametrize("reads_it", [True, False])
+def test_an_agent_that_ignores_its_input_is_pointed_out(project, reads_it):
+    suite = {"tasks": [{"id": n, "input": n, "expect": {"answer": n}} for n in ("one", "two")]}
+    agent = f"""
+    text = env["OTEL_EVAL_INPUT"] if {reads_it} else "one"
+    asked = json.dumps([dict(role="user", parts=[dict(type="text", content=text)])])
+    answer("one", dict([("gen_ai.input.messages", asked)]))
+    """
+    project.run(agent, suite=suite)
+    assert (project.status, "read OTEL_EVAL_INPUT?" in project.stderr) == (1, not reads_it)
+
+
 def test_repeated_trace_ids_do_not_merge_trials_and_earlier_runs_are_left_out(project):
     for first_answer, expected in ((60, "failed"), (50, "passed")):
         agent = f"trace_id = 'ab' * 16; answer(50 if trial else {first_answer})"

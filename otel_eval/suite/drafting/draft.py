@@ -19,6 +19,7 @@ _TOOLS_NOTE = (
     "`calls` list it, and `none` is never an extra call."
 )
 _LONGEST_ID = 48
+_DANGLING = re.compile(r"(?:-(?:and|or|the|a|an|of|to|for|in|on|with|my))+$")
 
 
 @dataclass
@@ -87,4 +88,5 @@ class Ids:
     def after(self, text: str) -> str:
         """From the first words of an input."""
         words = re.findall(r"[^\W_]+", re.sub(r"\[REDACTED:\w+\]|'", "", text[:500]).lower())
-        return self.unique("-".join(words[:6])[:_LONGEST_ID].rstrip("-") or "task")
+        name = "-".join(words[:6])[:_LONGEST_ID].rstrip("-")
+        return self.unique((_DANGLING.sub("", name) if len(words) > 6 else name) or "task")

@@ -70,6 +70,8 @@ def draft_from_runs(runs: Iterable[Run], guess: GuessFromCall, redact: Callable[
     ids = Ids(trial.task for trial in trials if trial.task)
     for group in _by_task(trials):
         draft.tasks.append(task := _task(_telling(group), ids))
+        if task.get("budget") == budget:
+            del task["budget"]
         if all(trial.task or (trial.as_recorded and trial.said[0] == group[0].said[0]) for trial in group):
             draft.joined.add(bare(task["id"]))
     if crashed:

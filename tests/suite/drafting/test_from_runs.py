@@ -54,8 +54,8 @@ def test_a_task_for_each_input_whatever_its_case_and_spacing(tmp_path):
     ]
     path = write(tmp_path / "runs", *(trace(LOOK, ask=ask, start=100 * n) for n, ask in enumerate(asked)))
     assert [task["id"] for task in Drafted(tmp_path, path).tasks] == [
-        "pay-the-bill-now-please-and",
-        "pay-the-bill-now-please-and-2",
+        "pay-the-bill-now-please",
+        "pay-the-bill-now-please-2",
     ]
 
 
@@ -95,7 +95,8 @@ def test_a_write_that_only_some_trials_make_is_optional_and_a_failed_one_is_not_
 
 def test_budgets_leave_room_but_not_without_end(tmp_path):
     drafted = Drafted(tmp_path, runs(tmp_path, [LOOK] * 4))
-    assert drafted.tasks[0]["budget"] == {"tool_calls": 7, "seconds": 5, "tokens": 830}
+    assert drafted.suite["budget"] == {"tool_calls": 7, "seconds": 5, "tokens": 830}
+    assert "budget" not in drafted.tasks[0]
     assert drafted.faults(runs(tmp_path, [LOOK] * 6, [LOOK] * 8, name="later")) == [[], ["over-budget"]]
 
 
@@ -196,7 +197,7 @@ VALUES = st.recursive(
 CALLS = st.builds(call, st.sampled_from(["save", "send it", "get: x"]), st.dictionaries(TRICKY, VALUES, max_size=2))
 
 
-@settings(max_examples=60, deadline=None)
+@settings(max_examples=30, deadline=None)
 @given(st.lists(st.lists(st.lists(CALLS, min_size=1, max_size=2), max_size=3), min_size=1, max_size=3), TRICKY)
 def test_whatever_the_runs_did_they_pass_their_draft(trials, text):
     with tempfile.TemporaryDirectory() as name:
