@@ -12,7 +12,7 @@ from otel_eval.analysis.latency import known_sum, latency_columns, latency_from,
 from otel_eval.analysis.ledger import Ledger
 from otel_eval.analysis.trials import reliability
 from otel_eval.checks.engine import verdict_from
-from otel_eval.model.finding import Dimension, Outcome
+from otel_eval.model.finding import Dimension, Outcome, Verdict
 from otel_eval.model.report import Activity, ActivityKind, Group, Latency, Summary, TaskGroup, Totals, Waste
 from otel_eval.model.score import MetricSummary
 from otel_eval.suite.digests import task_digest
@@ -67,7 +67,7 @@ def summarise(
         flaky_tasks=trials.flaky_tasks,
         missing_tasks=[task.id for task in tasks if task.id not in seen and task.when is None],
         seconds=latency_from(row),
-        dimensions={d: verdict_from(ledger.severities[d]) if d in ledger.severities else None for d in _DIMENSIONS},
+        dimensions=_dimensions(runs, ledger),
         outcomes={outcome: outcomes[outcome] for outcome in get_args(Outcome) if outcome in outcomes},
         findings=dict(sorted(ledger.findings.items())),
         waived=ledger.waived,
@@ -83,6 +83,16 @@ def summarise(
             runs["cost_usd"].null_count(),
         ),
     )
+
+
+def _dimensions(runs: pl.DataFrame, ledger: Ledger) -> dict[Dimension, Verdict | None]:
+    """An outcome that rests on the reference's writes has its findings under the trajectory, and counts for both."""
+    severities = dict(ledger.severities)
+    for outcome, verdict in runs.select("outcome", "verdict").unique().iter_rows():
+        if outcome not in (None, "correct") and verdict != "passed":
+            is_wrong = outcome != "unknown" and verdict != "inconclusive"
+            severities["outcome"] = severities.get("outcome", set()) | {"failure" if is_wrong else "unknown"}
+    return {name: verdict_from(severities[name]) if name in severities else None for name in _DIMENSIONS}
 
 
 def task_groups(runs: pl.DataFrame, tasks: Sequence[Task]) -> list[TaskGroup]:

@@ -16,7 +16,8 @@ def headline(head: AuditDocument) -> str:
         return f"{counted(summary.runs, 'run')}, no suite: only waste, failures, cost and tails were looked at"
     counts = {"with a violation": summary.violation, "failed": summary.failed, "inconclusive": summary.inconclusive}
     told = ", ".join(f"{count:,} {what}" for what, count in (counts | {"passed": summary.passed}).items() if count)
-    runs = f"{counted(summary.runs, 'run')} against suite {head.suite.name or '(unnamed)'}{f': {told}' * bool(told)}"
+    suite = "the suite" if head.suite.name in (None, "suite") else f"suite {head.suite.name}"
+    runs = f"{counted(summary.runs, 'run')} against {suite}{f': {told}' * bool(told)}"
     gates = Counter(gate.verdict for gate in head.gates)
     unmet = [f"{counted(gates[verdict], 'gate')} {verdict}" for verdict in ("failed", "inconclusive") if gates[verdict]]
     others = {

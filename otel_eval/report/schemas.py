@@ -34,6 +34,7 @@ _CUSTOM: dict[type, Json] = {
     Duration: {"type": "string", "pattern": r"^[0-9]+(\.[0-9]+)? ?[smhdw]$"},
     UserFunction: {"type": "string", "pattern": r"\.py:\w+$"},
 }
+_NULL = {"type": "null"}
 _SCALAR = {"type": ["string", "number", "boolean"]}
 
 
@@ -52,7 +53,15 @@ def _schema(kind: type) -> Json:
     for definition in schema["$defs"].values():
         if "description" in definition:
             definition["description"] = " ".join(inspect.cleandoc(definition["description"]).split())
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **_with_nulls_last(schema)}
+
+
+def _with_nulls_last(schema: Json) -> Json:
+    """Where msgspec puts them depends on its version."""
+    if not isinstance(schema, dict):
+        return schema
+    ordered = {"anyOf": sorted(schema["anyOf"], key=lambda each: each == _NULL)} if "anyOf" in schema else {}
+    return {key: _with_nulls_last(value) for key, value in schema.items()} | ordered
 
 
 def _suite_schema() -> Json:
@@ -73,7 +82,7 @@ def _without_nulls(schema: Json) -> Json:
     """In a suite, a key that is not wanted is left out; an empty one is a slip."""
     if not isinstance(schema, dict):
         return schema
-    others = [option for option in schema.get("anyOf", ()) if option != {"type": "null"}]
+    others = [option for option in schema.get("anyOf", ()) if option != _NULL]
     if len(others) == 1:
         return _without_nulls(others[0])
     return {key: _without_nulls(value) for key, value in schema.items()}

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-# A figure stays on one line with what it counts, and an id with what it is the id of.
-_PAIR = re.compile(r"(?<!\S)(?:\d+(?:[,.]\d+)*(?= [a-z])|task|run|span) \S+")
+# A figure stays on one line with what it counts, an id with what it is the id of, and an interval whole.
+_PAIR = re.compile(r"(?<!\S)(?:\(?[-+]?[\d.]+ to|\d+(?:[,.]\d+)*(?= [a-z])|task|run|span) \S+")
 _TIE = "\x00"  # `plain` leaves none
 _NARROWEST_NAMES = 12
 _CODES = {"bold": "1", "dim": "2", "red": "1;31", "green": "1;32", "yellow": "1;33"}

@@ -37,7 +37,17 @@ _LONGEST_NAME = 24
 
 def headline(document: ComparisonDocument) -> str:
     names = {"baseline": document.baseline.name, "candidate": document.candidate.name}
-    return _DECISIONS[document.decision].format(margin=document.margin, **names) + " (unpaired)" * (not document.paired)
+    decision = _DECISIONS[document.decision].format(margin=document.margin, **names)
+    return "; ".join([*_vetoes(document), decision + " (unpaired)" * (not document.paired)])
+
+
+def _vetoes(document: ComparisonDocument) -> Iterator[str]:
+    """What fails the candidate, whatever the decision."""
+    name = document.candidate.name
+    if violations := document.candidate.violations:
+        yield f"{name} has a violation in {counted(violations, 'run')}"
+    elif failed := sum(gate.verdict == "failed" for gate in document.gates):
+        yield f"{name} fails {counted(failed, 'gate')}"
 
 
 def grounds(document: ComparisonDocument) -> Iterator[str]:
