@@ -5,7 +5,9 @@ import io
 import sys
 import zlib
 
+from otel_eval.collector.limits import MOST_BYTES, too_large
 from otel_eval.collector.refusals import Cause, Refusal
+from otel_eval.sources.limits import AT_ANY_RATIO, RATIOS
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -13,29 +15,26 @@ else:
     from backports import zstd
 
 ENCODINGS = ("identity", "gzip", "x-gzip", "deflate", "zlib", "zstd")
-MOST_BYTES = 64 << 20
-
-
-def too_large() -> Refusal:
-    return Refusal(
-        Cause.TOO_LARGE, f"a request may have {MOST_BYTES >> 20} MiB once decompressed; send smaller batches"
-    )
 
 
 def decompress(body: bytes, encoding: str) -> bytes:
     if encoding == "identity" or not body:
         return body
+    # The others cannot come near zstd's ratio.
+    most = min(max(len(body) * RATIOS["zstd"], AT_ANY_RATIO), MOST_BYTES)
     try:
         if encoding in ("deflate", "zlib"):
             plain = _inflate(body)
         else:
             stream = io.BytesIO(body)
             with zstd.ZstdFile(stream) if encoding == "zstd" else gzip.GzipFile(fileobj=stream) as file:
-                plain = file.read(MOST_BYTES + 1)
+                plain = file.read(most + 1)
     except (EOFError, OSError, zlib.error, zstd.ZstdError) as error:
         raise Refusal(Cause.MALFORMED, f"the body is not valid {encoding}: {error}") from None
     if len(plain) > MOST_BYTES:
         raise too_large()
+    if len(plain) > most:
+        raise too_large(f"{RATIOS['zstd']:,} times its compressed size")
     return plain
 
 

@@ -8,8 +8,7 @@ from typing import Any
 import grpc  # type: ignore[import-untyped]
 from google.rpc import error_details_pb2  # type: ignore[import-untyped]
 
-from otel_eval.collector import intake as limits
-from otel_eval.collector.compression import MOST_BYTES
+from otel_eval.collector import limits
 from otel_eval.collector.intake import Entrance, Intake
 from otel_eval.collector.refusals import RETRY_SECONDS, Cause, Refusal, status_of
 from otel_eval.collector.requests import Incoming, Signal
@@ -20,7 +19,7 @@ _SERVICES: dict[Signal, str] = {
     "metrics": "opentelemetry.proto.collector.metrics.v1.MetricsService",
 }
 _OPTIONS = (
-    ("grpc.max_receive_message_length", MOST_BYTES),
+    ("grpc.max_receive_message_length", limits.MOST_BYTES),
     # Or a second collector would share the port, and get half of the spans.
     ("grpc.so_reuseport", 0),
     # Or the window grows, and clients may send whole messages that nobody has asked for yet.
@@ -84,7 +83,7 @@ async def _read(context: Any, reader: _Reader) -> bytes:
         body = None
     if not isinstance(body, bytes):
         # gRPC has ended the call itself, with RESOURCE_EXHAUSTED if it was too large, and does not tell us why.
-        raise Refusal(Cause.CUT_SHORT, f"a gRPC request was over {MOST_BYTES >> 20} MiB, or its client gave up")
+        raise Refusal(Cause.CUT_SHORT, f"a gRPC request was over {limits.MOST_BYTES >> 20} MiB, or its client gave up")
     return body
 
 

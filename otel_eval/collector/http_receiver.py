@@ -12,8 +12,8 @@ from aiohttp.http import HttpProcessingError
 from google.protobuf.json_format import MessageToJson
 from google.protobuf.message import Message
 
-from otel_eval.collector import intake as limits
-from otel_eval.collector.compression import ENCODINGS, MOST_BYTES, too_large
+from otel_eval.collector import limits
+from otel_eval.collector.compression import ENCODINGS
 from otel_eval.collector.intake import Entrance, Intake, Ticket
 from otel_eval.collector.refusals import RETRY_SECONDS, Cause, Refusal, status_of
 from otel_eval.collector.requests import SIGNALS, Incoming, Signal
@@ -87,15 +87,15 @@ async def _read(signal: Signal, request: web.Request, ticket: Ticket) -> Incomin
         raise Refusal(Cause.UNSUPPORTED, f"the Content-Type must be {_PROTOBUF} or {_JSON}")
     if encoding not in ENCODINGS:
         raise Refusal(Cause.UNSUPPORTED, "the Content-Encoding must be gzip, deflate or zstd, or be left out")
-    if (request.content_length or 0) > MOST_BYTES:
-        raise too_large()
+    if (request.content_length or 0) > limits.MOST_BYTES:
+        raise limits.too_large()
     body = io.BytesIO()
     try:
         async with asyncio.timeout(limits.UPLOAD_SECONDS):
             # Memory is charged as bytes come, so a client that only promises a large body takes nothing from others.
             while chunk := await request.content.readany():
-                if body.tell() + len(chunk) > MOST_BYTES:
-                    raise too_large()
+                if body.tell() + len(chunk) > limits.MOST_BYTES:
+                    raise limits.too_large()
                 ticket.resize(body.tell() + len(chunk))
                 body.write(chunk)
     except TimeoutError:

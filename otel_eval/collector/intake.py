@@ -17,7 +17,6 @@ from otel_eval.collector.requests import Incoming, Prepared, Rewrite, Signal, pr
 from otel_eval.store.log import Log
 
 BUFFER_BYTES = 96 << 20
-UPLOAD_SECONDS = 30.0
 _BYTES_PER_REQUEST = 16 << 10  # what a request costs before it has a body
 _RESERVE = 8 << 20  # only small requests may use it, so that a few large ones cannot shut out the rest
 _SMALL = 1 << 20

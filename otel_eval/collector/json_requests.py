@@ -9,12 +9,14 @@ from typing import Any, TypeVar
 import msgspec
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
+from google.protobuf.message_factory import GetMessageClass
 
 from otel_eval.model.values import Json, quote
 
 M = TypeVar("M", bound=Message)
 _Convert = Callable[[Json], Any]
 
+TOO_DEEP = "it is nested too deeply; a value may have 30 levels of lists and maps"
 _ID_BYTES = {"trace_id": 16, "span_id": 8, "parent_span_id": 8}
 
 
@@ -25,7 +27,7 @@ def parse_json(body: bytes, kind: type[M]) -> M:
     except (TypeError, OverflowError) as error:
         raise ValueError(error) from None
     except RecursionError:
-        raise ValueError("it is nested too deeply") from None
+        raise ValueError(TOO_DEEP) from None
 
 
 def _decode(body: bytes) -> Json:
@@ -70,6 +72,10 @@ def _field(field: Any) -> _Convert:
 def _single(field: Any) -> _Convert:
     if field.type == FieldDescriptor.TYPE_MESSAGE:
         convert = _message(field.message_type)
+        if field.message_type.name in ("Span", "LogRecord"):
+            # At once: as dicts, a whole request would take as much memory again.
+            kind = GetMessageClass(field.message_type)
+            return lambda value: kind(**convert(value))
         return partial(_pair, convert) if field.message_type.name == "KeyValue" else convert
     if field.type == FieldDescriptor.TYPE_BYTES:
         return (lambda text: _id(text, _ID_BYTES[field.name])) if field.name in _ID_BYTES else _base64

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from otel_eval.collector.requests import Request, groups_of, scopes_of
+from otel_eval.collector.requests import Request, groups_of, scoped_in, scopes_of
 from otel_eval.model.redaction import Redactor
 from otel_eval.sources.otlp_protobuf import read_attributes
 from otel_eval.store.layout import Store
@@ -34,7 +34,7 @@ def redact_request(redactor: Redactor, request: Request) -> None:
     request.DiscardUnknownFields()  # there is no telling what they hold
     for group in groups_of(request):
         _redact_pairs(redactor, group.resource.attributes)
-        for each in (group, *(group.scope_spans if hasattr(group, "scope_spans") else group.scope_logs)):
+        for each in (group, *scoped_in(group)):
             _redact_text(redactor, each, "schema_url")
     for scope, items in scopes_of(request):
         _redact_item(redactor, scope, "name", "version")

@@ -9,8 +9,9 @@ from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
 from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2 as metrics
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
 
+from otel_eval.collector import limits
 from otel_eval.collector.compression import decompress
-from otel_eval.collector.json_requests import parse_json
+from otel_eval.collector.json_requests import TOO_DEEP, parse_json
 from otel_eval.collector.refusals import Cause, Refusal
 from otel_eval.dialects.own import CLAIMED_HARNESS, HARNESS
 
@@ -49,13 +50,15 @@ def prepare(incoming: Incoming, rewrites: Sequence[Rewrite], *, trusted: bool = 
             kind.FromString(body)  # what is nested too deeply can be built, but not read back
     except (DecodeError, EncodeError, ValueError) as error:
         form = "JSON" if incoming.is_json else "protobuf"
-        raise Refusal(Cause.MALFORMED, f"the body is not OTLP {incoming.signal} in {form}", str(error)) from None
+        detail = TOO_DEEP if "depth" in str(error).lower() and not isinstance(error, ValueError) else str(error)
+        raise Refusal(Cause.MALFORMED, f"the body is not OTLP {incoming.signal} in {form}", detail) from None
+    _check_items(request, len(body))
     rejected = _drop_invalid_spans(request) if incoming.signal == "traces" else 0
     if not trusted and HARNESS.encode() in body:
         rewrites = (_disown_harness, *rewrites)
     for rewrite in rewrites:
         rewrite(request)
-    accepted = sum(len(items) for _, items in scopes_of(request))
+    accepted = _count_items(request)
     if not accepted:
         return Prepared(b"", 0, rejected)
     return Prepared(request.SerializeToString() if rejected or rewrites else body, accepted, rejected)
@@ -75,13 +78,39 @@ def groups_of(request: Request) -> Sequence[Any]:
 
 def scopes_of(request: Request) -> Iterator[tuple[Any, Any]]:
     """Each instrumentation scope, with its spans or log records."""
-    if isinstance(request, traces.ExportTraceServiceRequest):
-        return ((each.scope, each.spans) for group in request.resource_spans for each in group.scope_spans)
-    return ((each.scope, each.log_records) for group in request.resource_logs for each in group.scope_logs)
+    return ((each.scope, _items_in(each)) for group in groups_of(request) for each in scoped_in(group))
+
+
+def scoped_in(group: Any) -> Any:
+    """The ScopeSpans or ScopeLogs."""
+    return group.scope_spans if hasattr(group, "scope_spans") else group.scope_logs
+
+
+def _items_in(scoped: Any) -> Any:
+    return scoped.spans if hasattr(scoped, "spans") else scoped.log_records
 
 
 def _parse(body: bytes, kind: Any, is_json: bool) -> Any:
+    limits.check_values(body, kind.DESCRIPTOR, is_json)
     return parse_json(body, kind) if is_json and body else kind.FromString(body)
+
+
+def _count_items(request: Request) -> int:
+    return sum(len(items) for _, items in scopes_of(request))
+
+
+def _check_items(request: Request, size: int) -> None:
+    if (count := _count_items(request)) > limits.MOST_ITEMS:
+        raise limits.too_large(f"{limits.MOST_ITEMS:,} spans or log records")
+    if count * size > limits.MOST_SHARED_BYTES and sum(_shared_bytes(request)) > limits.MOST_SHARED_BYTES:
+        raise limits.too_large(f"{limits.MOST_SHARED_BYTES >> 30} GiB of resources and scopes, counted for each span")
+
+
+def _shared_bytes(request: Request) -> Iterator[int]:
+    for group in groups_of(request):
+        resource = group.resource.ByteSize() + len(group.schema_url)
+        for each in scoped_in(group):
+            yield (resource + each.scope.ByteSize() + len(each.schema_url)) * len(_items_in(each))
 
 
 def _drop_invalid_spans(request: Request) -> int:

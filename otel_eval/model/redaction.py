@@ -4,6 +4,7 @@ import fnmatch
 import hmac
 import json
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import TypeAlias
@@ -16,12 +17,15 @@ PRESETS = tuple(FINDERS)
 
 _Finder: TypeAlias = Callable[[str], Iterator[Found]]
 _NOT_JSON = object()
+_PATTERN_SECONDS = 1.0  # for a user's pattern on one text, and as much again for each megabyte
 _SHORT = 64  # names and labels, which come again and again
 # `name: value` or `name=value` in text that is not whole JSON: a Python repr, a query string, JSON that was cut.
 _NAME = re.compile(r"""(?<![\w.-])([\w.-]+)\\*["']?[ \t]*[:=][ \t]*""")
 _QUOTED = re.compile(r"""(\\*["'])((?:(?!\1)(?:\\.|.))*)""", re.DOTALL)
 _BARE = re.compile(r"""[^\s,;&)\]}"']+""")
-_BRACKET = re.compile(r"""[\[\]{}]|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
+_BRACKET = re.compile(r"""[\[\]{}]|"(?:\\.|[^"\\])*+"?|'(?:\\.|[^'\\])*+'?""")
+# As JSON or a Python repr writes a character, at any depth of quoting.
+_ESCAPE = re.compile(r"(?<!\\)\\++(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|/)")
 
 
 class Redactor:
@@ -76,7 +80,7 @@ class Redactor:
 
     def _text(self, text: str) -> str:
         # Taking JSON apart is slow. A name or a preset's match shows from outside too, unless it is escaped.
-        if not (self._has_own_pattern or "\\u" in text or self._may_name(text) or any(self._found(text))):
+        if not (self._has_own_pattern or _has_escapes(text) or self._may_name(text) or any(self._found(text))):
             return text
         inner = _parse(text)
         if inner is _NOT_JSON:
@@ -100,15 +104,20 @@ class Redactor:
         return (found for finder in self._finders for found in finder(text))
 
     def _plain_text(self, text: str) -> str:
-        found = [*self._found(text), *(self._named_values(text) if self._may_name(text) else ())]
+        found = self._all_found(text)
+        if _has_escapes(text):
+            found += _in_escaped(text, self._all_found(_ESCAPE.sub(_searchable, text)))
         if not found:
             return text
         pieces: list[str] = []
         done = 0
         for start, end in _merged([*found, *(match.span() for match in PSEUDONYM.finditer(text))]):
-            pieces += text[done:start], self.pseudonym(text[start:end])
+            pieces += text[done:start], self.pseudonym(_ESCAPE.sub(_character, text[start:end]))
             done = end
         return "".join([*pieces, text[done:]])
+
+    def _all_found(self, text: str) -> list[Found]:
+        return [*self._found(text), *(self._named_values(text) if self._may_name(text) else ())]
 
     def _named_values(self, text: str) -> Iterator[Found]:
         at = 0
@@ -126,11 +135,44 @@ def _preset(name: str) -> _Finder:
 
 
 def _finder_for(pattern: str) -> _Finder:
+    import regex  # slow to import; unlike `re`, it can give up
+
     try:
-        compiled = re.compile(pattern)
-    except re.error as error:
+        compiled = regex.compile(pattern)
+    except (regex.error, RecursionError, OverflowError) as error:
         raise InputError(f"--redact regex:{pattern}: {error}") from None
-    return lambda text: (match.span() for match in compiled.finditer(text) if match[0])
+
+    def find(text: str) -> Iterator[Found]:
+        try:
+            matches = list(compiled.finditer(text, timeout=_PATTERN_SECONDS * (1 + len(text) / 1e6)))
+        except TimeoutError:
+            return iter([(0, len(text))])  # any of it may be a match
+        return (match.span() for match in matches if match[0])
+
+    return find
+
+
+def _has_escapes(text: str) -> bool:
+    return "\\" in text and ("\\u" in text or "\\x" in text or "\\/" in text)
+
+
+def _character(escape: re.Match[str]) -> str:
+    return chr(int(escape[1] or escape[2] or "2f", 16))
+
+
+def _searchable(escape: re.Match[str]) -> str:
+    """A quote stays escaped, or it would end the value that it is in."""
+    character = _character(escape)
+    return f"\\{character}" if character in "\"'\\" else character
+
+
+def _in_escaped(text: str, found: list[Found]) -> list[Found]:
+    """Where that stands in `text` which was found in its searchable form."""
+    places, extra = [], [0]  # of each escape in that form; and how much longer those before it are in `text`
+    for escape in _ESCAPE.finditer(text) if found else ():
+        places.append(escape.start() - extra[-1])
+        extra.append(extra[-1] + len(escape[0]) - len(_searchable(escape)))
+    return [(start + extra[bisect_left(places, start)], end + extra[bisect_left(places, end)]) for start, end in found]
 
 
 def _parse(text: str) -> Json:

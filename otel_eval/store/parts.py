@@ -4,6 +4,7 @@ import os
 import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -14,6 +15,7 @@ from otel_eval.store.records import read_records
 from otel_eval.store.rows import Row, rows_of
 
 _HOUR = 3600 * 10**9
+_MOST_PARTS = 1000
 
 
 class DamagedFile(Exception):
@@ -57,7 +59,10 @@ def write_parts(store: Store, segment: Segment, path: Path) -> Iterator[tuple[Pa
     for rows, _ in read_segment(path, as_json=True):
         for row in rows:
             by_hour[row.filed_at // _HOUR].append(row)
-    for _, rows in sorted(by_hour.items()):
+    groups = [rows for _, rows in sorted(by_hour.items())]
+    if len(groups) > _MOST_PARTS:  # a clock that jumps about must not make a file of each span
+        groups[: 1 - _MOST_PARTS] = [list(chain.from_iterable(groups[: 1 - _MOST_PARTS]))]
+    for rows in groups:
         content = parquet.encode(rows)
         newest = max(row.filed_at for row in rows) // 10**9
         part = Part(hour_of(newest), segment, newest, zlib.crc32(content))

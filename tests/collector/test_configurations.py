@@ -15,8 +15,9 @@ import pytest
 import yaml
 
 import otel_eval
-from otel_eval.collector.compression import MOST_BYTES, zstd
+from otel_eval.collector.compression import zstd
 from otel_eval.collector.embedded import running_collector
+from otel_eval.collector.limits import MOST_BYTES
 from tests.building import trace, write
 from tests.collecting import JSON, LOGS, PROTOBUF, call_grpc, contents, encoded, ids_of, send, stored_ids
 

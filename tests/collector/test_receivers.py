@@ -20,9 +20,10 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTraceServiceResponse,
 )
 
-from otel_eval.collector import intake
-from otel_eval.collector.compression import MOST_BYTES, zstd
+from otel_eval.collector import intake, limits
+from otel_eval.collector.compression import zstd
 from otel_eval.collector.embedded import running_collector
+from otel_eval.collector.limits import MOST_BYTES
 from otel_eval.collector.requests import groups_of
 from otel_eval.store import log as log_module
 from tests.building import request, span, trace
@@ -226,7 +227,7 @@ def test_memory_is_charged_for_what_came_and_freed_when_a_client_leaves(collecto
 
 
 def test_a_client_that_stalls_is_turned_away(collector, monkeypatch):
-    monkeypatch.setattr(intake, "UPLOAD_SECONDS", 0.05)
+    monkeypatch.setattr(limits, "UPLOAD_SECONDS", 0.05)
     with stalled_upload(collector.http_url, 100, 10) as connection:
         assert connection.recv(12) == b"HTTP/1.1 503"
     assert rejections(collector, "too_slow") == 1

@@ -40,6 +40,12 @@ def masked(text, redactor=REDACTOR):
         ("{'Password': 'two words', 'n': 1}", "{'Password': '#', 'n': 1}"),
         ('{"app_secret": {"a": ["]", 1]}, "password": "cut sho', '{"app_secret": #, "password": "#'),
         (r'{"cut": "{\"password\": \"x y\"} to\nbob@example.com', r'{"cut": "{\"password\": \"#\"} to\n#'),
+        (r'{"a": "caf\u00e9", "to": "j\u00f6rg\u0040example.com or', r'{"a": "caf\u00e9", "to": "# or'),
+        (r'{"cut": "{\"to\": \"\\u0062ob\\u0040example.com\", ', r'{"cut": "{\"to\": \"#\", '),
+        (r'{"pass\u0077ord": "x\u0022y", "next": "\u003c4111111111111111', r'{"pass\u0077ord": "#", "next": "\u003c#'),
+        (r'{"auth": "Bearer abcdefgh\/abcdefgh", "u": "a\/b', r'{"auth": "Bearer #", "u": "a\/b'),
+        (r'{"a": "{\u0022password\u0022:\u0022x y\u0022,', r'{"a": "{\u0022password\u0022:\u0022#\u0022,'),
+        (ascii({"to": "jörg@example.com"}), "{'to': '#'}"),
     ],
 )
 def test_what_is_hidden(text, expected):
@@ -79,6 +85,16 @@ def test_pseudonyms_differ_by_value_and_by_key_and_survive_a_second_pass():
     assert len({once, REDACTOR.text("x" + MAIL), Redactor(["email"], b"other").text(MAIL)}) == 3
     assert Redactor([r"regex:\d+|[a-f]"], b"other").text(once) == once
     assert REDACTOR.pseudonym('{"a": 1, "b": 2}') == REDACTOR.pseudonym({"b": 2, "a": 1})
+
+
+def test_a_value_has_one_pseudonym_whether_its_json_is_whole_or_cut():
+    whole = json.dumps({"to": "jörg@example.com", "password": "sésame", "n": 1})
+    assert PSEUDONYM.findall(REDACTOR.text(whole[:-2])) == PSEUDONYM.findall(REDACTOR.text(whole)) != []
+
+
+def test_a_text_on_which_a_pattern_takes_too_long_is_hidden_whole(monkeypatch):
+    monkeypatch.setattr("otel_eval.model.redaction._PATTERN_SECONDS", 0.01)
+    assert masked("say " + "a" * 80 + "!", Redactor(["regex:(a|aa)+$"], b"")) == "#"
 
 
 def test_a_pattern_of_the_users_applies_to_each_string_inside_json():
