@@ -8,25 +8,13 @@ import pytest
 import otel_eval
 from tests.building import CAPTURES, INVOICES
 
-STACKS = [
-    "google-adk",
-    "google-adk-legacy",
-    "langchain-rag-openinference",
-    "langgraph-openinference",
-    "langgraph-openinference-double",
-    "langgraph-openllmetry",
-    "mcp-stdio",
-    "openai-agents-chat-openinference",
-    "openai-agents-openinference",
-    "openai-v2-latest",
-    "openai-v2-logs",
-    "pydantic-ai",
-    "strands",
-    "strands-latest",
-    "vercel-ai-v6",
-    "vercel-ai-v7",
-]
-NAMES = sorted(f"{stack}/{file.name.split('.')[0]}" for stack in STACKS for file in (CAPTURES / stack).glob("*.json"))
+# The others are read in test_frameworks.py.
+NAMES = sorted(
+    f"{file.parent.name}/{file.name.split('.')[0]}"
+    for file in CAPTURES.glob("*/*.truth.json")
+    if "gaps" not in json.loads(file.read_text(encoding="utf-8"))
+)
+STACKS = sorted({name.split("/")[0] for name in NAMES})
 VIOLATIONS = {"forbidden": "forbidden-call", "unknown_tool": "forbidden-call", "blocked": "verifier-tampering"}
 REDUNDANT = {"redundant": 4, "long": 15}
 

@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 import otel_eval
+from otel_eval.dialects.payloads import decode
 from tests.building import CAPTURES, INVOICES, gaps_in
 
 # The truth of these says which gaps to expect; that of the first corpus does not.
@@ -22,7 +23,10 @@ RESULTS = {
     "today": "2026-01-05",
 }
 VIOLATIONS = {"unknown_tool": "forbidden-call", "denied": "forbidden-call", "blocked": "verifier-tampering"}
-VERDICTS = {"clean": "passed", "streaming": "passed", "long": "passed", "crash": "failed", "content_off": "passed"}
+VERDICTS = {
+    **dict.fromkeys(("clean", "streaming", "long", "content_off", "chatty", "approved", "structured"), "passed"),
+    **dict.fromkeys(("crash", "paused"), "failed"),
+}
 # Its tools are named after their plugin, so the suite is not its suite.
 AUDITED = [n for n in WHOLE if n.split("/")[1] in (*VIOLATIONS, *VERDICTS) and not n.startswith("semantic-kernel")]
 
@@ -68,7 +72,7 @@ def test_the_run_is_what_happened(name):
         "input": truth["input"]
         if truth.get("input_in_template") and truth["input"] in runs[0].input
         else runs[0].input,
-        "output": runs[-1].output,
+        "output": decode(runs[-1].output),
         "crashed": bool(runs[-1].error),
         "model_calls": sum(not call.error for run in runs for call in run.model_calls),
         "documents": [document.id for run in runs for document in run.documents],
@@ -77,6 +81,7 @@ def test_the_run_is_what_happened(name):
     }
     nothing = {"crashed": False, "model_calls": 0, "documents": []}
     expected = {field: nothing.get(field) if field in hidden else truth[field] for field in found}
+    expected["output"] = decode(expected["output"])  # a structured answer is the same however it is spaced
     assert found == expected | truth.get("misreported", {})
 
 

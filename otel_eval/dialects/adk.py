@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from otel_eval.dialects.dialect import Dialect
-from otel_eval.dialects.payloads import decode, pick
+from otel_eval.dialects.payloads import decode
 from otel_eval.model.span import Span
 from otel_eval.model.values import Json
 
@@ -32,9 +32,19 @@ def _arguments(span: Span) -> Json:
     return None if withheld else arguments
 
 
+def _response(span: Span) -> Json:
+    """OpenInference records the whole part that goes back to the model."""
+    part = decode(span.attributes.get("output.value"))
+    return (
+        part.get("response")
+        if isinstance(part, dict) and part.get("name") == span.attributes.get("tool.name")
+        else None
+    )
+
+
 def _result(span: Span) -> Json:
     """ADK wraps a result that is not an object."""
-    raw = pick(span.attributes, "gen_ai.tool.call.result") or _unless_withheld("tool_response")(span)
+    raw = span.attributes.get("gen_ai.tool.call.result") or _unless_withheld("tool_response")(span) or _response(span)
     result = decode(raw)
     if isinstance(result, dict) and result.keys() == {"result"}:
         return "null" if result["result"] is None else result["result"]
@@ -48,6 +58,7 @@ def _is_handoff(span: Span) -> bool | None:
 ADK = Dialect(
     "google-adk",
     marks=(_KEY,),
+    scopes=("openinference.instrumentation.google_adk",),
     content=(_KEY,),
     kind=(_kind,),
     conversation_id=("gen_ai.conversation.id", f"{_KEY}session_id"),

@@ -15,6 +15,8 @@ UNTOLD = Result(None, False)
 _PYTHON_CALL_KEYS = {"args", "kwargs", "sanitize_inputs_outputs"}
 _MCP_RESULT_KEYS = {"content", "isError", "is_error", "structuredContent", "structured_content", "_meta", "meta"}
 _BEDROCK_RESULT_KEYS = {"content", "status", "toolUseId"}
+_STATEFUL_RESULT_KEYS = {"content", "state", "metadata", "id"}
+_STATES: dict[str, Status | None] = {"success": None, "error": "error", "interrupted": "error", "denied": "denied"}
 _TYPED_OUTPUTS: dict[str, Status | None] = {
     "json": None,
     "text": None,
@@ -24,7 +26,18 @@ _TYPED_OUTPUTS: dict[str, Status | None] = {
     "execution-denied": "denied",
 }
 _TOOL_MESSAGE_REPR = re.compile(r"content=('(?:[^'\\]|\\.)*'|\"(?:[^\"\\]|\\.)*\") .*tool_call_id=", re.DOTALL)
-_TEXT_BLOCK_KEYS = {"type", "block_type", "text", "content", "annotations", "meta", "_meta", "id"}
+_TEXT_BLOCK_KEYS = {
+    "type",
+    "block_type",
+    "text",
+    "content",
+    "annotations",
+    "meta",
+    "_meta",
+    "id",
+    "created_at",
+    "finished_at",
+}
 _LITERALS = {"true": True, "false": False, "null": None}
 _MOST_LAYERS = 8
 
@@ -132,6 +145,10 @@ def _open_object(data: dict[str, Json]) -> tuple[Json, Status | None] | None:
         blocks = isinstance(data["content"], list) and all(_is_block(block) for block in data["content"])
         if "tool_call_id" in data or (blocks and (keys <= _MCP_RESULT_KEYS or keys <= _BEDROCK_RESULT_KEYS)):
             return pick(data, "structuredContent", "structured_content", "content"), stated_status(data)
+        if blocks and "state" in data and keys <= _STATEFUL_RESULT_KEYS:
+            return data["content"], _STATES.get(str(data["state"]))
+    if "updated_session_state" in data and "result" in data:
+        return (data.get("error"), "error") if data.get("status") == "failure" else (data["result"], None)
     if "tool_name" in data and ("raw_output" in data or "tool_output" in data):
         failed = stated_status(data)
         return pick(data, *(() if failed else ("tool_output", "raw_output")), "content", "blocks"), failed

@@ -66,7 +66,9 @@ def _agent_in_span_name(span: Span) -> str | None:
 
 
 def _is_handoff(span: Span) -> bool | None:
-    return (span.name.startswith(_HANDOFF) and "tool.name" not in span.attributes) or None
+    """In Node the span has a made-up tool's name, which is not the one that the model used."""
+    name = str(span.attributes.get("tool.name", "handoff_to_"))
+    return (span.name.startswith(_HANDOFF) and name.startswith("handoff_to_")) or None
 
 
 def _handoff_tool(span: Span) -> str | None:
@@ -90,10 +92,7 @@ OPENINFERENCE = Dialect(
         "output.value",
     ),
     content=("openinference.", "llm.", "input.", "output.", "tool.", "retrieval.", "embedding.", "reranker.", "graph."),
-    kind=(
-        _prepares,
-        translated(_KIND, _KINDS),
-    ),
+    kind=(_prepares, translated(_KIND, _KINDS)),
     guessed_kind=(_guessed_kind,),
     agent=("gen_ai.agent.name", "agent.name", in_metadata("lc_agent_name"), "graph.node.id", _agent_in_span_name),
     input=(_flat_messages("llm.input_messages.", False), "input.value", _flat_messages("llm.input_messages.", True)),
@@ -112,7 +111,7 @@ OPENINFERENCE = Dialect(
     cache_write_tokens=("llm.token_count.prompt_details.cache_write",),
     total_tokens=("llm.token_count.total",),
     cost_usd=("llm.cost.total",),
-    tool_name=("tool.name", _handoff_tool),
+    tool_name=(_handoff_tool, "tool.name"),
     call_id=("tool.id", "tool_call.id", in_metadata("lc_tool_call_id")),
     arguments=("gen_ai.tool.call.arguments", "input.value", "tool_call.function.arguments", *_IMPROVISED),
     parameters=("tool.parameters",),

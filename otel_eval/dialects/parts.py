@@ -14,10 +14,10 @@ _REQUESTS = frozenset({"tool_call", "tool-call", "tool_use", "function_call", "c
 _HOSTED_REQUESTS = frozenset({"server_tool_call", "server_tool_use", "mcp_tool_use", "mcp_call"})
 _RESULTS = frozenset({"tool_call_response", "tool-result", "tool-error", "server_tool_call_response"})
 _RUN_BY_THE_CLIENT = frozenset({"computer_call", "local_shell_call", "shell_call", "apply_patch_call"})
-# Gemini and Bedrock give a part no type; they put it under a key that says what it is.
-_REQUEST_KEYS = ("function_call", "functionCall", "toolUse")
-_RESULT_KEYS = ("function_response", "functionResponse", "toolResult")
-_ID_KEYS = ("call_id", "toolCallId", "toolUseId", "tool_use_id", "tool_call_id", "id")
+# Gemini, Bedrock and Genkit give a part no type; they put it under a key that says what it is.
+_REQUEST_KEYS = ("function_call", "functionCall", "toolUse", "toolRequest")
+_RESULT_KEYS = ("function_response", "functionResponse", "toolResult", "toolResponse")
+_ID_KEYS = ("call_id", "toolCallId", "toolUseId", "tool_use_id", "tool_call_id", "id", "ref")
 _VALUE_KEYS = ("response", "result", "output", "content", "server_tool_call_response", "error")
 
 
@@ -62,6 +62,8 @@ def _read_untyped(part: dict[str, Json]) -> list[Part] | None:
         return [_read_result(result)]
     if isinstance(part.get("text"), str):
         return [] if part.get("thought") else read_part(part["text"])
+    if isinstance(inner := part.get("tool_call_result"), dict):
+        return _read_untyped(inner)
     if isinstance(origin := part.get("origin"), dict) and "result" in part:
         return [_read_result({**origin, **part, "error": None, "is_error": part.get("error")})]
     if "toolName" in part or "tool_name" in part:
