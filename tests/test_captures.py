@@ -97,7 +97,7 @@ def test_protobuf_gives_the_same_run_as_json(stack):
 def test_captures_that_share_a_conversation_id_are_runs_of_their_own(stack):
     captures = [capture(name) for name in NAMES if name.startswith(f"{stack}/")]
     alone = {run.id: run for path in captures if "content_off" not in path.name for run in otel_eval.load(path)}
-    together = list(otel_eval.load(CAPTURES / stack))
+    together = list(otel_eval.load(*captures))
 
     assert {run.conversation_id for run in together} == {"session-42"}
     assert [run.id for run in together] == sorted(alone, key=lambda run_id: alone[run_id].started_at)
