@@ -1,21 +1,19 @@
 """The jobs that keep a store: each takes plain arguments, to run in another process, and may be done twice."""
 
 import time
-from collections.abc import Iterator
 from functools import lru_cache
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 
 from msgspec import Struct
 
-from otel_eval.dialects.own import RUN_ID
-from otel_eval.dialects.reader import Glance, glance
-from otel_eval.dialects.records import glance_at_record, place
-from otel_eval.model.span import LogRecord, Span
-from otel_eval.model.values import as_text
-from otel_eval.sources.batch import Batch
+from otel_eval.dialects.records import place
+from otel_eval.reconstruct.entries import TraceEntry, note, ties_of
+from otel_eval.sources.batch import Damage
 from otel_eval.sources.store_rows import read_rows
 from otel_eval.store import index, receipts
-from otel_eval.store.index import KeyKind, Summary, key_of
+from otel_eval.store.index import Summary, key_of
 from otel_eval.store.layout import Part, Segment, Store, open_store
 from otel_eval.store.objects import Folder
 from otel_eval.store.parts import DamagedFile, announce, read_part, write_parts
@@ -68,31 +66,21 @@ def mend_index(location: str, day: str, seconds: float) -> bool:
 
 
 def _summarise(store: Store, part: Part, rows: list[Row]) -> Summary:
-    names: set[tuple[KeyKind, str]] = set()
+    entries: dict[str, TraceEntry] = {}
+
+    def entry_of(trace_id: str) -> TraceEntry:
+        return entries.get(trace_id) or entries.setdefault(trace_id, TraceEntry(trace_id))
+
     chunks = (rows[at : at + _CHUNK] for at in range(0, len(rows), _CHUNK))
     for item in (item for chunk in chunks for item in read_rows(chunk, store.name, part.segment)):
-        names.update(_names_in(item) if isinstance(item, Batch) else (("trace", each) for each in item.trace_ids))
+        if isinstance(item, Damage):
+            for trace_id in item.trace_ids:
+                entry_of(trace_id)
+            continue
+        for trace_id, spans in groupby(item.spans, attrgetter("trace_id")):
+            note(entry_of(trace_id), spans, (), ())
+        for record in filter(None, map(place, item.logs)):
+            note(entry_of(record.trace_id or ""), (), [record], ())
     start = min(row.start or row.filed_at for row in rows)
     end = max(max(row.start, row.end) or row.filed_at for row in rows)
-    return Summary.of(start, end, {key_of(*name) for name in names})
-
-
-def _names_in(batch: Batch) -> Iterator[tuple[KeyKind, str]]:
-    for span in batch.spans:
-        yield from _names_of(span, glance(span))
-        for other in span.linked_traces:
-            yield "trace", other
-    for record in filter(None, map(place, batch.logs)):
-        yield from _names_of(record, glance_at_record(record))
-
-
-def _names_of(item: Span | LogRecord, seen: Glance) -> Iterator[tuple[KeyKind, str]]:
-    yield "trace", item.trace_id or ""
-    if run_id := item.attributes.get(RUN_ID) or item.resource.get(RUN_ID):
-        yield "run", as_text(run_id)
-    if seen.conversation_id:
-        yield "conversation", seen.conversation_id
-    if seen.response_id:
-        yield "response", seen.response_id
-    if seen.relay:
-        yield from (("relay", each) for each in (*seen.relay.gives, *seen.relay.takes))
+    return Summary.of(start, end, {key_of(*tie) for entry in entries.values() for tie, _ in ties_of(entry)})

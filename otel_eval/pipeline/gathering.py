@@ -14,12 +14,13 @@ from msgspec.structs import replace
 from otel_eval.dialects.reader import AttributeNames
 from otel_eval.model.errors import InputError
 from otel_eval.pipeline import slices
-from otel_eval.pipeline.index import Index, TraceEntry
+from otel_eval.pipeline.index import Index
 from otel_eval.pipeline.pieces import Handle, Piece, Stored, home_of
 from otel_eval.pipeline.selection import Selection
 from otel_eval.pipeline.slices import Slice, read_slice, size_of, slices_of
 from otel_eval.pipeline.spool import Scratch, Spool
 from otel_eval.pipeline.workers import Crew
+from otel_eval.reconstruct.entries import TraceEntry
 from otel_eval.reconstruct.options import Options
 from otel_eval.sources.batch import Batch, Damage, Page
 from otel_eval.sources.files import File, Skipped, Source, StoreFound, find_files, nothing_readable, read_file

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from otel_eval.pipeline.index import TraceEntry
+from otel_eval.reconstruct.entries import TraceEntry
 from otel_eval.reconstruct.options import Options
 from otel_eval.reconstruct.relays import relayed_pairs
 

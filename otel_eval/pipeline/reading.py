@@ -9,7 +9,6 @@ from otel_eval.model.errors import InputError
 from otel_eval.model.report import Intake, Loss
 from otel_eval.model.run import Run
 from otel_eval.pipeline.gathering import Gathering, unread
-from otel_eval.pipeline.index import TraceEntry
 from otel_eval.pipeline.joining import Group, join_traces
 from otel_eval.pipeline.liveness import Liveness
 from otel_eval.pipeline.pieces import Handle, Piece
@@ -17,6 +16,7 @@ from otel_eval.pipeline.selection import Selection
 from otel_eval.pipeline.shards import Shard, cut, entries_of, oldest_first, rebuild, traces_in
 from otel_eval.pipeline.spool import Spilled, pack
 from otel_eval.pipeline.workers import Crew
+from otel_eval.reconstruct.entries import TraceEntry
 from otel_eval.reconstruct.traces import Trace
 from otel_eval.report.progress import progress
 from otel_eval.sources.batch import Batch, Damage

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, TypeVar
 
 from otel_eval.model.errors import InputError
 from otel_eval.model.run import Run
-from otel_eval.pipeline.index import TraceEntry
 from otel_eval.pipeline.joining import Group
 from otel_eval.pipeline.liveness import Liveness
 from otel_eval.pipeline.pieces import Fetcher, Piece
 from otel_eval.pipeline.spool import Spool
 from otel_eval.reconstruct.conversations import runs_of
+from otel_eval.reconstruct.entries import TraceEntry
 from otel_eval.reconstruct.options import Options
 from otel_eval.reconstruct.traces import Trace, read_steps
 from otel_eval.sources.batch import Damage

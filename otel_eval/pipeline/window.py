@@ -5,16 +5,15 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from itertools import accumulate
 
 from otel_eval.dialects.records import place
-from otel_eval.pipeline.index import TraceEntry
 from otel_eval.pipeline.pieces import Stored
 from otel_eval.pipeline.selection import Selection
+from otel_eval.reconstruct.entries import EVER, TraceEntry, ties_of
 from otel_eval.sources.batch import Batch, Damage
 from otel_eval.sources.store import Snapshot
-from otel_eval.store.index import KeyKind, Outline, Summary, is_timeless, key_of, stubs_of
+from otel_eval.store.index import Outline, Summary, is_timeless, key_of, stubs_of
 from otel_eval.store.layout import Location
 
 _Reach = dict[int, tuple[float, float]]  # for each key, the times between which it can join a trace that we want
-_EVER = (float("-inf"), float("inf"))
 
 
 class Unread:
@@ -72,7 +71,7 @@ def read_traces(store: Location, trace_ids: Collection[str]) -> Iterator[Batch |
 
     def items() -> Iterator[Batch | Damage]:
         yield from snapshot.read_logs()
-        for each in Unread([snapshot]).reached({key_of("trace", trace_id): _EVER for trace_id in wanted}):
+        for each in Unread([snapshot]).reached({key_of("trace", trace_id): EVER for trace_id in wanted}):
             yield from snapshot.read_part(each.part, wanted)
 
     for item in items():
@@ -87,7 +86,7 @@ def read_traces(store: Location, trace_ids: Collection[str]) -> Iterator[Batch |
 
 def _extend(reach: _Reach, entries: Iterable[TraceEntry], selection: Selection, idle: float) -> None:
     """By the traces in the window, and by all that may join them. It takes in more than joining will, never less."""
-    rest = [(entry, dict(_keys_of(entry, idle))) for entry in entries]
+    rest = [(entry, {key_of(*tie): times for tie, times in ties_of(entry, idle)}) for entry in entries]
     while True:
         left = []
         for entry, keys in rest:
@@ -104,20 +103,3 @@ def _extend(reach: _Reach, entries: Iterable[TraceEntry], selection: Selection, 
 
 def _meets(reach: _Reach, keys: Iterable[int], start: int, end: int) -> bool:
     return any(key in reach and reach[key][0] <= end and start <= reach[key][1] for key in keys)
-
-
-def _keys_of(entry: TraceEntry, idle: float) -> Iterator[tuple[int, tuple[float, float]]]:
-    names: list[tuple[KeyKind, str, tuple[float, float]]] = [
-        ("trace", each, _EVER) for each in (entry.id, *entry.links)
-    ]
-    start, end = entry.start, max(entry.start, entry.end)
-    if entry.run:
-        names.append(("run", entry.run[1], _EVER))
-    if entry.conversation:
-        names.append(("conversation", entry.conversation[2], (start - idle, end + idle)))
-    if entry.relay:
-        names += [
-            ("relay", each, (start - idle, end + idle)) for each in (*entry.relay[1].gives, *entry.relay[1].takes)
-        ]
-    names += [("response", response[0], (start, end)) for response in entry.responses]
-    return ((key_of(kind, value), times) for kind, value, times in names)

@@ -13,7 +13,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import groupby, product
-from typing import Literal, Self, TypeVar
+from typing import Self, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -21,7 +21,6 @@ from msgspec import Struct
 from otel_eval.store.layout import INDEX, SPANS, Part, Store
 
 T = TypeVar("T")
-KeyKind = Literal["trace", "run", "conversation", "response", "relay"]
 
 
 class Summary(Struct, frozen=True, array_like=True):
@@ -61,7 +60,7 @@ class Hour(Struct, frozen=True):
     outline: Outline | None  # None unless there is one of exactly these parts
 
 
-def key_of(kind: KeyKind, value: str) -> int:
+def key_of(kind: str, value: str) -> int:
     """Two values with one key cost a needless read, and nothing else."""
     digest = hashlib.blake2b(f"{kind} {value}".encode(errors="replace"), digest_size=8).digest()
     return int.from_bytes(digest) & ~1 | (kind in ("trace", "run"))

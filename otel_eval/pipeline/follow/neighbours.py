@@ -6,13 +6,13 @@ It may take in more than joining will, but never less. Each trace is filed under
 from collections.abc import Callable, Iterable, Iterator
 
 from otel_eval.pipeline.follow.state import State
-from otel_eval.pipeline.index import TraceEntry
-from otel_eval.store.index import KeyKind, key_of
+from otel_eval.reconstruct.entries import TraceEntry
+from otel_eval.store.index import key_of
 
 _EVER = float("inf")
 
 
-def _key(kind: KeyKind, *parts: str) -> int:
+def _key(kind: str, *parts: str) -> int:
     return key_of(kind, repr(parts)) >> 1  # SQLite's integers are signed
 
 

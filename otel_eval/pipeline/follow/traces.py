@@ -8,10 +8,11 @@ from msgspec.structs import replace
 
 from otel_eval.pipeline.follow.neighbours import file_keys
 from otel_eval.pipeline.follow.state import State
-from otel_eval.pipeline.index import Index, TraceEntry
+from otel_eval.pipeline.index import Index
 from otel_eval.pipeline.joining import Group
 from otel_eval.pipeline.pieces import Piece, pieces_of
 from otel_eval.pipeline.shards import trace_of
+from otel_eval.reconstruct.entries import TraceEntry
 from otel_eval.reconstruct.options import Options
 from otel_eval.reconstruct.traces import Trace
 from otel_eval.sources.batch import Batch, Damage
