@@ -16,7 +16,9 @@ from otel_eval.pipeline.follow.state import State
 from otel_eval.report.live_events import Event, VerdictEvent, ViolationEvent, WithdrawalEvent
 
 _encode = msgspec.json.Encoder().encode
-_decode = msgspec.json.Decoder(tuple[Judged, list[tuple[Name, tuple[float, int]]]]).decode
+_decode = msgspec.json.Decoder(
+    tuple[Judged, list[tuple[Name, list[float | None]]], list[tuple[Name, tuple[float, int]]]]
+).decode
 
 
 class _Told(Struct, frozen=True):
@@ -28,12 +30,14 @@ class _Told(Struct, frozen=True):
 
 def _packed(judged: Judged) -> bytes:
     """JSON has no keys of two parts."""
-    return _encode((replace(judged, critical_path={}), list(judged.critical_path.items())))
+    return _encode(
+        (replace(judged, calls={}, critical_path={}), [*judged.calls.items()], [*judged.critical_path.items()])
+    )
 
 
 def stored_verdict(state: State, run_id: str) -> Judged:
-    judged, critical_path = _decode(state.value("SELECT judged FROM runs WHERE id = ?", run_id))
-    return replace(judged, critical_path=dict(critical_path))
+    judged, calls, critical_path = _decode(state.value("SELECT judged FROM runs WHERE id = ?", run_id))
+    return replace(judged, calls=dict(calls), critical_path=dict(critical_path))
 
 
 def _violations_of(result: RunResult) -> list[Finding]:
