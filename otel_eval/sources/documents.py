@@ -16,10 +16,12 @@ from otel_eval.sources.tables import Fault, Rows, rows_of_columns
 from otel_eval.sources.transcripts import Transcriber, Transcript, role_of
 
 _TRACE_ID = re.compile(r'(?i:trace_?id)"\s*:\s*(?:"([^"\\]+)"|(\d{1,39})[\s,}])')
+_BARE_TRACE_ID = re.compile(r"(?<![0-9a-f])[0-9a-f]{32}(?![0-9a-f])")
 _SPAN_TIME = re.compile(r'"(?i:start_?time\w*|resource_?(?:spans|logs)|scope_?spans|binaryAnnotations)\\*"\s*:')
 _OF_A_LOG_LINE = ("level", "levelname", "severity", "msg")
 _OF_A_MESSAGE = frozenset({"role", "tool_calls", "tool_call_id", "call_id"})
 _UNREADABLE = (ValueError, ValidationError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
+_LIKE_THE_OTHERS = "a record like the others, but with a field that is missing or cannot be read"
 _DEEPEST = 6
 _MOST_HELD = 10_000_000
 _MOST_SHAPES = 1000
@@ -44,8 +46,9 @@ class DocumentReader:
         self._is_console = False
         self._loose_messages: list[Json] = []
         self._loose_size = 0
-        self._transcript_shapes: set[frozenset[str]] = set()
-        self._unread_shapes: dict[frozenset[str], int | None] = {}
+        self._shapes: dict[frozenset[str], bool] = {}  # the keys of what was read, and whether it was a transcript
+        self._unread_shapes: dict[frozenset[str], Damage] = {}
+        self._fragment: Damage | None = None
 
     def read(self, value: Json, line: int | None, size: int, spans_only: bool = False) -> Iterator[Batch | Damage]:
         if value == [] and not spans_only:
@@ -81,17 +84,24 @@ class DocumentReader:
         """For spans that were read without this reader."""
         self._found_any = True
 
+    def note_fragment(self, line: int, cause: str) -> None:
+        """Amid spans it is a program's other output, but a file of transcripts has none."""
+        self._fragment = self._fragment or Damage(self._source, line, cause)
+
     def finish(self, damaged: bool = False) -> Iterator[Batch | Damage]:
         if self._loose_messages and not self._found_any:
             batch = Batch([], [], self._loose_size, messages.FORMAT.name, transcript=True)
             if (yield from self._read_row(messages.FORMAT, {"messages": self._loose_messages}, 1, batch)):
                 yield batch
-            if damaged or any(_OF_A_MESSAGE & shape for shape in self._unread_shapes):
+            if damaged or self._fragment or any(_OF_A_MESSAGE & shape for shape in self._unread_shapes):
                 yield Damage(self._source, None, "a message of this conversation is lost", trace_ids_of(batch))
         yield from self._held or ()
-        for shape, line in self._unread_shapes.items():
-            if shape in self._transcript_shapes and not self._is_console:
-                yield Damage(self._source, line, "a record like the others, but with no messages that can be read")
+        shapes = [shape for shape, is_transcript in self._shapes.items() if not (is_transcript and self._is_console)]
+        for shape, damage in self._unread_shapes.items():
+            if any(_are_alike(shape, other) for other in shapes):
+                yield damage
+        if self._fragment and self._shapes and all(self._shapes.values()) and not self._loose_messages:
+            yield self._fragment
 
     def _read_row(self, kind: Format, row: Row, line: int | None, batch: Batch) -> Generator[Damage, None, bool]:
         """Adds to the batch, and says whether the row could be read."""
@@ -107,8 +117,8 @@ class DocumentReader:
         batch.spans.extend([item for item in items if isinstance(item, Span)])
         batch.spans.extend([span for spans in made for span in spans])
         batch.logs.extend([item for item in items if isinstance(item, LogRecord)])
-        if kind.transcript and len(self._transcript_shapes) < _MOST_SHAPES:
-            self._transcript_shapes.add(frozenset(row))
+        if len(self._shapes) < _MOST_SHAPES:
+            self._shapes[frozenset(row)] = kind.transcript
         losses = [item for item in items if isinstance(item, Incomplete)]
         yield from (Damage(self._source, line, loss.cause, loss.trace_ids) for loss in losses)
         return len(losses) < len(items) or not items
@@ -118,8 +128,8 @@ class DocumentReader:
         text = as_text(row)
         if _SPAN_TIME.search(text) and (trace_ids := trace_ids_in(text)) and row.keys().isdisjoint(_OF_A_LOG_LINE):
             yield Damage(self._source, line, "spans in a format that is not known", trace_ids)
-        elif len(self._unread_shapes) < _MOST_SHAPES:
-            self._unread_shapes.setdefault(frozenset(row), line)
+        elif len(self._unread_shapes) < _MOST_SHAPES and (shape := frozenset(row)) not in self._unread_shapes:
+            self._unread_shapes[shape] = Damage(self._source, line, _LIKE_THE_OTHERS, trace_ids_in(text))
 
     def _release(self, batch: Batch) -> Iterator[Batch]:
         self._found_any = True
@@ -135,11 +145,16 @@ class DocumentReader:
                 self._held = None
 
 
+def _are_alike(keys: frozenset[str], others: frozenset[str]) -> bool:
+    """The same keys, but for one that is lost or spoilt."""
+    return keys == others or (len(keys & others) >= max(len(keys) - 1, len(others) - 1, 2))
+
+
 def read_table(rows: Rows, source: str) -> Iterator[Batch | Damage]:
     reader = DocumentReader(source)
     for line, row in rows:
         if isinstance(row, Fault):
-            yield Damage(source, line, row.cause)
+            yield Damage(source, line, row.cause, tuple(sorted(set(_BARE_TRACE_ID.findall(row.text)))))
         else:
             yield from reader.read(row, line, len(as_text(row)))
     yield from reader.finish()

@@ -12,7 +12,7 @@ from otel_eval.sources import otlp_json
 from otel_eval.sources.batch import Batch, Damage
 from otel_eval.sources.documents import DocumentReader, trace_ids_in
 from otel_eval.sources.records import REQUEST_START, records
-from otel_eval.sources.text import text_of
+from otel_eval.sources.text import UNWRITTEN, text_of
 
 _START = re.compile(r'(?:\[\s*)*\{\s*(?:"|$)|^\[\s*$')
 _REQUEST_START = re.compile(REQUEST_START)
@@ -26,6 +26,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 # Python writes NaN for an empty cell.
 _raw_decode = json.JSONDecoder(strict=False, parse_constant=lambda _: None).raw_decode
 _decode = msgspec.json.Decoder().decode
+_NO_START = "the start of this JSON is missing"
 _NOT_JSON = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
@@ -39,6 +40,7 @@ class Broken(Struct, frozen=True):
     cause: str
     text: str
     lines_in: int = 0
+    is_sure: bool = True  # or else it may be a program's other output
 
 
 def read(lines: Iterable[bytes], source: str) -> Iterator[Batch | Damage]:
@@ -56,6 +58,8 @@ def read(lines: Iterable[bytes], source: str) -> Iterator[Batch | Damage]:
         for item in values_in(record):
             if isinstance(item, Found):
                 yield from reader.read(item.value, number, item.size, spans_only=item.in_log_line)
+            elif not item.is_sure:
+                reader.note_fragment(number, item.cause)
             else:
                 damaged = True
                 yield Damage(source, number + item.lines_in, item.cause, trace_ids_in(item.text))
@@ -78,10 +82,12 @@ def _search(text: str) -> Iterator[Found | Broken]:
         before = text[position:start].strip(", \t\r\n\ufeff\x1e")
         if "\0" in before or (_DEBRIS.search(before) and _SPAN_FIELD.search(text, position)):
             end = start if _REQUEST_START.match(text, start) else _next_request(text, start)
-            yield Broken("the start of this JSON is missing", text[position:end])
+            yield Broken(_NO_START, text[position:end])
             position = end
             continue
         if opening is None:
+            if before.endswith("}") and '":' in before:
+                yield Broken(_NO_START, before, is_sure=False)
             return
         try:
             value, position = _raw_decode(text, start)
@@ -95,7 +101,9 @@ def _search(text: str) -> Iterator[Found | Broken]:
             position = resume
         else:
             yield Found(value, position - start, in_log_line=bool(before))
-            if not before and _CLOSES_NOTHING.match(text, position) and _SPAN_FIELD.search(text, start, position):
+            if text.find(UNWRITTEN, start, position) >= 0:
+                yield Broken("a piece of this JSON is overwritten with zeros", text[start:position])
+            elif not before and _CLOSES_NOTHING.match(text, position) and _SPAN_FIELD.search(text, start, position):
                 yield Broken("a piece of this JSON is missing", text)
 
 

@@ -121,7 +121,7 @@ def _by_depth(lines: Iterable[Numbered]) -> Iterator[Numbered]:
             # JSON strings cannot span lines, so each line can be judged on its own.
             bare = _STRING.sub(b"", line)
             is_json = _TOKENS.fullmatch(bare) is not None
-            if not is_json and b'"' not in line[-4:] and b'":' not in line and not line.lstrip().startswith(b'"'):
+            if not is_json and _is_log_line(line):
                 _extend(pending, previous := b"\n")  # another thread's log line
                 continue
             if not is_json or (line.startswith(b"{") and _starts_anew(line, pending, previous.rstrip())):
@@ -140,6 +140,11 @@ def _by_depth(lines: Iterable[Numbered]) -> Iterator[Numbered]:
             pending.clear()
     if pending:
         yield first, bytes(pending)
+
+
+def _is_log_line(line: bytes) -> bool:
+    has_json = b'"' in line[-4:] or b'":' in line or line.lstrip().startswith(b'"')
+    return not has_json and b"\0" not in line
 
 
 def _with_closers(found: Iterator[Numbered]) -> Iterator[Numbered]:

@@ -11,14 +11,15 @@ from otel_eval.sources.documents import read_table
 from otel_eval.sources.huge_values import without_huge_values
 from otel_eval.sources.parquet import PARQUET, parquet_rows
 from otel_eval.sources.records import records
-from otel_eval.sources.tables import Fault, Grid, Likeness, find_csv, rows_of
+from otel_eval.sources.tables import OPENS_JSON, Fault, Grid, Likeness, find_csv, rows_of
 from otel_eval.sources.trace_tables import likeness_to_traces, trace_rows
 from otel_eval.sources.unpacking import HEAD, Chunks, Unpacker, as_stream, chunks_of, lines_of, whole_of
-from otel_eval.sources.workbooks import NoWorkbook, PlainZip, find_sheets, is_workbook
+from otel_eval.sources.workbooks import NoWorkbook, OtherDocument, find_sheets, is_workbook
 
 _BINARY = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 _FRAME = re.compile(rb"[\x00-\x09]...(?:\x0a|\{|\x28\xb5|\x1f\x8b)|\x00{4}", re.DOTALL)
 _PROTOBUF_TAG = re.compile(rb"[\x00-\x06\x0e-\x1a]")  # not a bell or a backspace, as a terminal's output may have
+_NAMED_JSON = re.compile(r"\.(?:nd)?jsonl?(?:\.gz|\.zst)?$", re.IGNORECASE)
 _NOT_READ = {
     re.compile(rb"BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|.{257}ustar(?:\0|  \0)", re.DOTALL): (
         "an archive other than gzip or zstd; unpack it"
@@ -39,21 +40,32 @@ class Closed(Foreign):
 
 def read_stream(stream: IO[bytes], source: str) -> Iterator[Batch | Damage]:
     """If the content is not telemetry, it yields nothing at all, or raises Foreign where it can say why."""
-    unpacker, damaged = Unpacker(), 0
+    unpacker = Unpacker()
     try:
-        for item in _read(*unpacker.unpack(chunks_of(stream)), unpacker, source):
-            if isinstance(item, Batch) and item.size > limits.ATTRIBUTE_BYTES:
-                yield from without_huge_values(item, source)
-                continue
-            yield item
-            if isinstance(item, Damage) and (damaged := damaged + 1) >= limits.DAMAGED_PARTS:
-                raise limits.OverLimit(f"at the limit of {damaged:,} damaged parts, so the rest is not read")
+        head, chunks = unpacker.unpack(chunks_of(stream))
+        items = _within_limits(_read(head, chunks, unpacker, source), source)
+        if first := next(items, None):
+            yield first
+            yield from items
+        elif _BINARY.search(head) and _NAMED_JSON.search(source):
+            raise Closed("not text, despite its name")
     except limits.OverLimit as refusal:
         unpacker.faults.append(str(refusal))
     except Foreign:
         if not unpacker.faults:
             raise
     yield from (Damage(source, None, fault) for fault in dict.fromkeys(unpacker.faults))
+
+
+def _within_limits(items: Iterator[Batch | Damage], source: str) -> Iterator[Batch | Damage]:
+    damaged = 0
+    for item in items:
+        if isinstance(item, Batch) and item.size > limits.ATTRIBUTE_BYTES:
+            yield from without_huge_values(item, source)
+            continue
+        yield item
+        if isinstance(item, Damage) and (damaged := damaged + 1) >= limits.DAMAGED_PARTS:
+            raise limits.OverLimit(f"at the limit of {damaged:,} damaged parts, so the rest is not read")
 
 
 def _read(head: bytes, chunks: Chunks, unpacker: Unpacker, source: str) -> Iterator[Batch | Damage]:
@@ -86,7 +98,7 @@ def _read_binary(head: bytes, chunks: Chunks, source: str) -> Iterator[Batch | D
     # Any binary file has NUL bytes and stray braces. They are damage only in what turns out to hold traces.
     items = _read_text(chunks, source)
     first_damage: list[Damage] = []
-    if not head.lstrip().startswith(b"{"):
+    if not OPENS_JSON.match(head):
         for item in items:
             if isinstance(item, Batch):
                 yield from first_damage
@@ -100,7 +112,7 @@ def _sheets(chunks: Chunks, likeness: Likeness) -> list[Grid]:
     try:
         return find_sheets(whole_of(chunks, "the zip file"), likeness)
     except NoWorkbook as error:
-        raise (Closed if isinstance(error, PlainZip) else Foreign)(str(error)) from None
+        raise (Foreign if isinstance(error, OtherDocument) else Closed)(str(error)) from None
 
 
 def read_values(stream: IO[bytes], likeness: Likeness) -> Iterator[tuple[int | None, Json | Fault]]:
@@ -126,7 +138,7 @@ def _values(head: bytes, chunks: Chunks, likeness: Likeness) -> Iterator[tuple[i
             for item in json_text.values_in(record):
                 if isinstance(item, json_text.Found):
                     yield number, item.value
-                else:
+                elif item.is_sure:
                     yield number + item.lines_in, Fault(item.cause)
 
 

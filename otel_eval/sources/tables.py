@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from otel_eval.model.values import Json, folded
 from otel_eval.sources import limits
-from otel_eval.sources.text import END_OF_FILE, text_of
+from otel_eval.sources.text import END_OF_FILE, UNWRITTEN, text_of
 
 Row = dict[str, Json]
 Cells = list[str]
@@ -19,10 +19,10 @@ Cells = list[str]
 Likeness = Callable[[Cells], int]
 
 MOST_TITLE_ROWS = 30
+OPENS_JSON = re.compile(rb"\s*+(?:\{|\[\s*+(?:[{\[]|$))")
 
 _SEPARATORS = ",;\t|"
 _LONGEST_HEADER = 100_000
-_OPENS_JSON = re.compile(rb"\s*(?:\{|\[\s*(?:[{\[]|$))")
 # What a table brings along when it is copied out of Markdown: a code fence, or the rule under its header.
 _MARKUP = re.compile(r"```\w*|(?::?-{3,}+:?)++")
 
@@ -31,6 +31,7 @@ class Fault(Struct, frozen=True):
     """Stands where a row could not be read."""
 
     cause: str
+    text: str = ""  # what there is of it
 
 
 Rows = Iterator[tuple[int | None, Row | Fault]]  # each with its line, where the table has lines
@@ -62,7 +63,7 @@ def _data(rows: Iterable[tuple[int, Cells | Fault]], names: Cells) -> Iterator[t
         if isinstance(cells, Fault):
             yield line, cells
         elif any(map(str.strip, cells[len(names) :])):
-            yield line, Fault("a cell has no column; put text that holds the separator in quotes")
+            yield line, Fault("a cell has no column; put text that holds the separator in quotes", ",".join(cells))
         else:
             text = "".join(map(str.strip, cells))
             # Where files were joined, or pages printed, the header comes again.
@@ -81,7 +82,7 @@ def find_csv(lines: Iterable[bytes], likeness: Likeness, typed: bool = False) ->
     top: list[str] = []
     for raw in itertools.islice(rest, MOST_TITLE_ROWS):
         seen.append(raw)
-        if _OPENS_JSON.match(raw) or b"\0" in raw:
+        if OPENS_JSON.match(raw) or b"\0" in raw:
             break
         top += itertools.islice(_split([raw[:_LONGEST_HEADER]]), MOST_TITLE_ROWS)
         if len(raw) > _LONGEST_HEADER:
@@ -129,17 +130,19 @@ class _CsvRows:
                 cells = next(reader, None)
             except csv.Error as error:
                 limits.check_size(self._taken.tell(), limits.ATTRIBUTE_BYTES, f"a cell on line {line}")
-                yield from self._unquoted(line) or [
-                    (line, Fault(f'not valid CSV ({error}); inside quotes, write " as ""'))
-                ]
+                cause = f'not valid CSV ({error}); inside quotes, write " as ""'
+                yield from self._unquoted(line) or [(line, Fault(cause, self._taken.getvalue()))]
                 continue
             if cells is None:
                 return
-            yield line, Fault("the last row is cut short") if self._is_cut(cells) else cells
+            yield line, self._fault_in(cells, self._taken.getvalue()) or cells
 
-    def _is_cut(self, cells: Cells) -> bool:
+    def _fault_in(self, cells: Cells, text: str) -> Fault | None:
+        if UNWRITTEN in text:
+            return Fault("a piece of this row is overwritten with zeros", text)
         is_short = len(cells) < self._width and not self._typed and not _MARKUP.fullmatch("".join(cells))
-        return is_short and any(map(str.strip, cells)) and not self._taken.getvalue().endswith("\n")
+        is_cut = is_short and any(map(str.strip, cells)) and not text.endswith("\n")
+        return Fault("the last row is cut short", text) if is_cut else None
 
     def _unquoted(self, first_line: int) -> list[tuple[int, Cells | Fault]]:
         """Scripts write TSV with no quoting, so a cell may begin with a quote that means nothing."""

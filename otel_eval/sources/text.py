@@ -6,6 +6,7 @@ from pathlib import Path
 from otel_eval.model.errors import InputError
 
 END_OF_FILE = "\x1a"  # DOS tools end a file with Ctrl-Z
+UNWRITTEN = "\0" * 4  # a crash leaves zeros where a block was never written
 
 
 def _as_windows_text(error: UnicodeError) -> tuple[str, int]:

@@ -30,7 +30,7 @@ def trace_rows(grid: Grid) -> Rows:
         try:
             yield line, row | _plain(cells, mark)
         except ValueError as doubt:
-            yield line, Fault(str(doubt))
+            yield line, Fault(str(doubt), ",".join(filter(None, row.values())))
 
 
 def _plain(cells: Row, mark: Mark | None) -> Row:

@@ -24,8 +24,8 @@ class NoWorkbook(Exception):
     """The message says what the file is instead, and what to do."""
 
 
-class PlainZip(NoWorkbook):
-    """An archive of files, rather than some program's document."""
+class OtherDocument(NoWorkbook):
+    """Neither an archive of files nor a damaged workbook."""
 
 
 class _Room:
@@ -65,7 +65,7 @@ def _read(raw: bytes) -> dict[str, _Sheet]:
     import openpyxl  # slow to import
 
     if raw.startswith(_OLD_EXCEL):
-        raise NoWorkbook(f"an old or encrypted Excel file; {_SAVE_AS}")
+        raise OtherDocument(f"an old or encrypted Excel file; {_SAVE_AS}")
     try:
         _check_archive(raw)
         with warnings.catch_warnings(action="ignore"):  # of styles and extensions that it does not keep
@@ -83,8 +83,8 @@ def _check_archive(raw: bytes) -> None:
     members = zipfile.ZipFile(io.BytesIO(raw)).infolist()
     if not any(member.filename.startswith("xl/") for member in members):
         if any(member.filename in _OF_A_DOCUMENT for member in members):
-            raise NoWorkbook(f"a document, but no xlsx workbook; {_SAVE_AS}")
-        raise PlainZip("a zip archive; unpack it")
+            raise OtherDocument(f"a document, but no xlsx workbook; {_SAVE_AS}")
+        raise NoWorkbook("a zip archive; unpack it")
     size = sum(member.file_size for member in members)  # zipfile reads no more than is stated here
     limits.check_ratio(len(raw), size, "zip", _AS_CSV)
     limits.check_size(size, limits.WORKBOOK_BYTES, "the unpacked workbook", _AS_CSV)

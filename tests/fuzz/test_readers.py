@@ -1,15 +1,18 @@
 """Spoilt files of every format, through the whole audit."""
 
+import warnings
+
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+import otel_eval
 from otel_eval.sources.formats import formats
 from tests.building import CAPTURES
 from tests.fuzz import mutations
 from tests.fuzz.auditing import audit_fully
 from tests.fuzz.samples import FILES, STRUCTURED, as_lines
-from tests.sources.common import formats_in, saved
+from tests.sources.common import formats_in, saved, stories
 from tests.sources.replaying import requests_in
 
 # Each example is a whole audit, so a quick run takes a part of the profile's number.
@@ -51,3 +54,32 @@ def test_spoilt_values(folder, name, changes, random):
 @given(st.sampled_from(sorted(CAPTURES.glob("*/*.otlp.jsonl.gz"))), some(mutations.OF_VALUES, 10), randoms)
 def test_spoilt_values_from_each_framework(folder, capture, changes, random):
     audit_fully(saved(folder, as_lines(mutations.spoilt(requests_in(capture), changes, random))))
+
+
+def outcome(path):
+    with warnings.catch_warnings(record=True, action="always", category=otel_eval.DamagedInputWarning) as caught:
+        return stories(path), bool(caught)
+
+
+@given(st.sampled_from(list(FILES)), st.sampled_from([mutations.cut_short, mutations.zeroed]), randoms)
+def test_what_a_crash_leaves_never_passes_as_another_run(folder, name, change, random):
+    whole = FILES[name]
+    left = change(whole, random)
+    assume(is_evident(name, whole, left))
+    try:
+        found, warned = outcome(saved(folder, left))
+    except otel_eval.InputError:
+        return
+    if found != outcome(saved(folder, whole, "whole"))[0] or warned:
+        assert otel_eval.audit(folder / "input").verdict != "passed"
+
+
+def is_evident(name, whole, left):
+    """A file that ends where a record does looks whole, and no checksum covers a text in protobuf or Parquet."""
+    if len(left) == len(whole):
+        return "protobuf" not in name and "Parquet" not in name and left.count(0) - whole.count(0) >= 8
+    if "CSV" in name:
+        return left.count(b'"') % 2 == 1
+    if "framed" in name:
+        return not whole.startswith(b"\0\0", len(left))
+    return left[-1:] != b"\n" and not {b"\n"} & {left[-2:-1] if "UTF-16" in name else b"", whole[len(left) :][:1]}
