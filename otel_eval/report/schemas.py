@@ -53,15 +53,15 @@ def _schema(kind: type) -> Json:
     for definition in schema["$defs"].values():
         if "description" in definition:
             definition["description"] = " ".join(inspect.cleandoc(definition["description"]).split())
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **_with_nulls_last(schema)}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **_normalised(schema)}
 
 
-def _with_nulls_last(schema: Json) -> Json:
-    """Where msgspec puts them depends on its version."""
+def _normalised(schema: Json) -> Json:
+    """The same from every version of msgspec: with null last, and no limit on a mapping's keys."""
     if not isinstance(schema, dict):
         return schema
     ordered = {"anyOf": sorted(schema["anyOf"], key=lambda each: each == _NULL)} if "anyOf" in schema else {}
-    return {key: _with_nulls_last(value) for key, value in schema.items()} | ordered
+    return {key: _normalised(value) for key, value in schema.items() if key != "propertyNames"} | ordered
 
 
 def _suite_schema() -> Json:

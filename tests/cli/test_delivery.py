@@ -113,7 +113,7 @@ progress._PATIENCE_SECONDS, drawn, draw = 0, [], progress._bars
 progress._bars = lambda: drawn.append(1) or draw()
 with progress.progress("Judging [b]runs", 4) as advance:
     advance(3)
-    while sys.stderr.isatty() and len(drawn) < 4:
+    while sys.__stderr__.isatty() and len(drawn) < 4:
         time.sleep(0.01)
 """
 

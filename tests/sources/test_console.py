@@ -76,13 +76,15 @@ def test_a_span_cut_short_costs_only_itself_and_marks_its_run(tmp_path, kept):
         assert "damaged-input" in [gap.kind for gap in only_run(path).gaps]
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # the older names work in every SDK that we support
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_log_records_give_the_content_that_spans_lack(tmp_path):
     from opentelemetry._logs import LogRecord
     from opentelemetry.sdk._logs import LoggerProvider, export
     from opentelemetry.sdk.trace import TracerProvider
     from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
+    if not hasattr(export, "ConsoleLogRecordExporter"):
+        pytest.skip("this SDK is older than the API for log records that the test uses")
     out, traces, logs = io.StringIO(), TracerProvider(), LoggerProvider()
     traces.add_span_processor(SimpleSpanProcessor(ConsoleSpanExporter(out=out)))
     logs.add_log_record_processor(export.SimpleLogRecordProcessor(export.ConsoleLogRecordExporter(out=out)))
