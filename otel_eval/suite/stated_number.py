@@ -84,7 +84,8 @@ _SECOND_THOUGHTS = re.compile(
     r"|after|net|actually|but (?:i|it|is|now)|to pay|amount due)\b",
     re.I,
 )
-_MOST_NUMERALS = 5000
+_DIGITS = re.compile(r"\d+")
+_MOST_NUMERALS = 10_000
 _ASIDE, _PLAIN, _STATED = range(3)
 _EXACT = Context(prec=1000, Emax=10**6, Emin=-(10**6))
 
@@ -113,9 +114,9 @@ def _decimals(number: Decimal) -> int:
 
 def read_answer(text: str, expected: Decimal, tolerance: Decimal | None = None, mark: str | None = None) -> Reading:
     text = _OTHER_MARK.sub(lambda match: _OTHER_MARKS[match[0]], visible_text(text))
+    if len(digits := _DIGITS.findall(text)) > _MOST_NUMERALS:
+        return Reading(None, tuple(digits[:8]), "rivals")
     numerals = find_numerals(text, mark)
-    if len(numerals) > _MOST_NUMERALS:
-        return Reading(None, tuple(numeral.digits for numeral in numerals[:8]), "rivals")
     # `<answer>` announces a number as `answer:` does.
     spoken = _TAG.sub(lambda tag: " " * len(tag[0]) if tag[1] else f" {tag[2]}:", text)
     ranks = _rank(spoken, numerals)
