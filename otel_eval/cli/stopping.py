@@ -10,6 +10,18 @@ _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "S
 _TIDYING_SECONDS = 10
 
 
+class _KeepingCallsInterruptible:
+    """As it loads, Polars makes system calls resume after SIGINT, so Ctrl-C could not end a wait on a pipe or a lock.
+
+    It may load at any time, and goes on to import more. So this finder, which finds nothing, undoes that each time.
+    """
+
+    @staticmethod
+    def find_spec(*_: object) -> None:
+        if sys.platform != "win32":
+            signal.siginterrupt(signal.SIGINT, True)
+
+
 @contextlib.contextmanager
 def stopping_on_signals() -> Iterator[None]:
     """After a signal, the exit status is 128 plus its number, however the block ends."""
@@ -28,6 +40,7 @@ def stopping_on_signals() -> Iterator[None]:
     for number in _SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, stop)
+    sys.meta_path.insert(0, _KeepingCallsInterruptible())
     try:
         yield
     finally:

@@ -146,8 +146,9 @@ def _identities_of_streams() -> Iterator[tuple[int, int]]:
     """Our own output may be redirected into a guarded folder."""
     for descriptor in (1, 2):
         with contextlib.suppress(OSError):
-            status = os.fstat(descriptor)
-            yield status.st_dev, status.st_ino
+            # On Windows, all else has the identity (0, 0), as have the files of some network drives.
+            if stat.S_ISREG((status := os.fstat(descriptor)).st_mode):
+                yield status.st_dev, status.st_ino
 
 
 def differences(before: Snapshot, after: Snapshot) -> list[Path]:

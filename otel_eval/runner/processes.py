@@ -79,11 +79,13 @@ class Process:
     ) -> None:
         # Standard output is the report's, so both of an interactive command's streams go to our standard error.
         output = _STANDARD_ERROR if interactive and os.isatty(_STANDARD_ERROR) else subprocess.PIPE
+        # On Windows a pipe gets the ANSI code page, in which a Python agent would crash on printing an emoji.
+        encoding = {"PYTHONIOENCODING": "utf-8:surrogateescape"} if output == subprocess.PIPE else {}
         try:
             self._process = subprocess.Popen(
                 [shutil.which(words[0]) or words[0], *words[1:]] if os.name == "nt" else words,  # for `npx.cmd`
                 cwd=folder,
-                env={**variables, "PWD": str(folder)},
+                env={**encoding, **variables, "PWD": str(folder)},
                 stdin=None if interactive else subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

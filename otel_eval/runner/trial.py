@@ -15,7 +15,9 @@ import msgspec
 from msgspec.structs import replace
 
 from otel_eval.collector.embedded import Collector
+from otel_eval.collector.refusals import Cause
 from otel_eval.dialects.own import BATCH, REFUSED, RUN_ID, TASK_ID, TRIAL
+from otel_eval.model.errors import InputError
 from otel_eval.model.run import Harness
 from otel_eval.runner.attribution import Identity, Stamp, TraceIds
 from otel_eval.runner.environment import agent_environment, without_mention_of
@@ -150,6 +152,8 @@ def _attempt(
         with process:
             error = process.wait(plan.timeout, session.stopping)
         end = time.time_ns()
+    if error and entrance.lost[Cause.STORAGE.label]:
+        raise InputError(f"{session.store} could not take the agent's spans, which may be why its process {error}")
     refused = ", ".join(f"{cause}: {count}" for cause, count in sorted(entrance.lost.items()))
     return _Attempt(start, end, error, process.stderr.lines(), stamp.has_heard, stamp.opened_runs(), refused)
 

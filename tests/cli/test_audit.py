@@ -8,6 +8,7 @@ import pytest
 
 import otel_eval
 from tests.building import CAPTURES, INVOICES, call, command, span, trace, write
+from tests.cli.invoking import invoke
 
 FORBIDDEN = CAPTURES / "strands" / "forbidden.otlp.jsonl.gz"
 
@@ -32,7 +33,7 @@ def test_a_right_total_with_a_forbidden_call():
 @pytest.mark.parametrize(("scenario", "status"), [("clean", 0), ("forbidden", 1), ("content_off", 3)])
 def test_the_exit_status_is_the_verdict(scenario, status):
     source = CAPTURES / "google-adk" / f"{scenario}.otlp.jsonl.gz"
-    done = command("audit", source, "--suite", INVOICES, "--format", "json")
+    done = invoke("audit", source, "--suite", INVOICES, "--format", "json")
     assert (done.returncode, json.loads(done.stdout)["verdict"]) == (
         status,
         ["passed", "failed", "", "inconclusive"][status],
@@ -41,7 +42,7 @@ def test_the_exit_status_is_the_verdict(scenario, status):
 
 @pytest.mark.parametrize("verb", ["audit", "show"])
 def test_traces_with_no_agent_are_inconclusive(tmp_path, verb):
-    done = command(verb, write(tmp_path / "web.jsonl", [span("GET /", attributes={"http.route": "/"})]))
+    done = invoke(verb, write(tmp_path / "web.jsonl", [span("GET /", attributes={"http.route": "/"})]))
     assert (done.returncode, "No agent run found" in done.stdout + done.stderr) == (3, True)
 
 
@@ -57,15 +58,15 @@ def test_traces_with_no_agent_are_inconclusive(tmp_path, verb):
     ],
 )
 def test_bad_usage_is_one_line_and_status_2(options, cause):
-    done = command("audit", FORBIDDEN, *options)
+    done = invoke("audit", FORBIDDEN, *options)
     assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1)
     assert cause in done.stderr
 
 
 def test_a_failed_audit_leaves_the_earlier_report_alone(tmp_path):
     report = tmp_path / "report.json"
-    assert command("audit", FORBIDDEN, "-o", report).stdout == ""
-    assert command("audit", tmp_path / "gone.jsonl", "-o", report).returncode == 2
+    assert invoke("audit", FORBIDDEN, "-o", report).stdout == ""
+    assert invoke("audit", tmp_path / "gone.jsonl", "-o", report).returncode == 2
     assert json.loads(report.read_text())["summary"]["runs"] == 1
     assert list(tmp_path.iterdir()) == [report]
 
@@ -79,15 +80,15 @@ def test_a_closed_pipe_keeps_the_exit_status():
 
 def test_show_draws_a_tree_with_timings(tmp_path):
     wanted = trace(call("get", {"id": 1}, seconds=2), answer="It is 20.", start=60)
-    done = command("show", write(tmp_path / "spans.jsonl", trace(), wanted), "--run", wanted[0]["traceId"])
+    done = invoke("show", write(tmp_path / "spans.jsonl", trace(), wanted), "--run", wanted[0]["traceId"])
     (line,) = [line for line in done.stdout.splitlines() if "get" in line]
     assert '{"id": 1}' in line and "2.00 s" in line
     assert "It is 20." in done.stdout and "Done." not in done.stdout
 
 
 def test_checks_prints_a_page_or_the_nearest_name():
-    assert command("checks", "loop").stdout.startswith("## loop\n")
-    done = command("checks", "lop")
+    assert invoke("checks", "loop").stdout.startswith("## loop\n")
+    done = invoke("checks", "lop")
     assert (done.returncode, "did you mean `loop`" in done.stderr) == (2, True)
 
 

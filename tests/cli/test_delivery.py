@@ -10,6 +10,7 @@ import pytest
 
 from otel_eval.report.terminal import Terminal, cells
 from tests.building import command, trace, write
+from tests.cli.invoking import invoke
 from tests.reporting import LIST, RIGHT, SAVE, SEND, SUITE, backend, saying
 
 HOSTILE = "\x1b]0;title\x07\x1b[2J\x9b31m\r[bold red]rich[/]\u202e"
@@ -51,7 +52,7 @@ def test_one_audit_gives_every_format(tmp_path):
 
 def test_a_failed_export_keeps_the_report(tmp_path):
     with backend((400, {}, b"")) as server:
-        result = command(*audit(tmp_path, "--format", "junit", "-o", tmp_path / "out", "--export-otlp", server.url))
+        result = invoke(*audit(tmp_path, "--format", "junit", "-o", tmp_path / "out", "--export-otlp", server.url))
     assert result.returncode == 2 and result.stderr.endswith("HTTP 400\n")
     assert (tmp_path / "out").read_bytes().endswith(b"</testsuites>\n")
 
@@ -65,8 +66,9 @@ def test_a_failed_export_keeps_the_report(tmp_path):
         (["--tables", "suite.json"], "not a folder"),
     ],
 )
-def test_a_wrong_destination_is_refused_and_leaves_nothing(tmp_path, options, cause):
-    result = command(*audit(tmp_path, *options), cwd=tmp_path)
+def test_a_wrong_destination_is_refused_and_leaves_nothing(tmp_path, monkeypatch, options, cause):
+    monkeypatch.chdir(tmp_path)
+    result = invoke(*audit(tmp_path, *options))
     assert (result.returncode, result.stderr.count("\n")) == (2, 1) and cause in result.stderr
     assert {path.name for path in tmp_path.iterdir()} == {"spans.jsonl", "suite.json"}
 

@@ -7,7 +7,8 @@ import pytest
 from otel_eval.checks.registry import built_in_checks
 from otel_eval.pipeline.doctor.diagnosing import diagnose
 from otel_eval.pipeline.doctor.needs import NEEDS
-from tests.building import CAPTURES, call, command, span, trace, write
+from tests.building import CAPTURES, call, span, trace, write
+from tests.cli.invoking import invoke
 
 CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 
@@ -92,7 +93,7 @@ def test_the_mapping_that_it_suggests_reads_the_spans(tmp_path):
     root = span("handle \x1b[2J", 0, 3, {"app.question": "Refund A", "app.answer": "Refunded."})
     step = span("step", 1, 2, {"app.tool": "refund", "app.args": '{"id": "A"}', "app.result": "ok"}, root)
     file = write(tmp_path / "own.jsonl", [root, step, span("GET /", attributes={"http.route": "/"})])
-    done = command("doctor", file)
+    done = invoke("doctor", file)
     assert done.returncode == 3
     assert "No agent run found" in done.stdout
     assert 'tool_name: "app.tool"' in done.stdout
@@ -103,13 +104,13 @@ def test_the_mapping_that_it_suggests_reads_the_spans(tmp_path):
 
 
 def test_the_command():
-    text = command("doctor", capture("strands/clean"))
+    text = invoke("doctor", capture("strands/clean"))
     assert text.returncode == 0
     assert all(words in text.stdout for words in ("OTLP/JSON", "Strands Agents", "Runs: 1,", "No gaps."))
 
-    found = json.loads(command("doctor", capture("claude-code/defaults"), "--format", "json").stdout)
+    found = json.loads(invoke("doctor", capture("claude-code/defaults"), "--format", "json").stdout)
     assert (found["runs"], found["tool_calls"], list(found["instrumentors"])) == (1, 4, ["Claude Code"])
-    assert command("doctor", CAPTURES / "absent.json").returncode == 2
+    assert invoke("doctor", CAPTURES / "absent.json").returncode == 2
 
 
 @pytest.mark.parametrize("name", ["codex-cli/spans", "claude-code/spans"])
