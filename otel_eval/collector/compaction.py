@@ -78,7 +78,7 @@ def _summarise(store: Store, part: Part, rows: list[Row]) -> Summary:
                 entry_of(trace_id)
             continue
         for trace_id, spans in groupby(item.spans, attrgetter("trace_id")):
-            note(entry_of(trace_id), spans, (), ())
+            note(entry_of(trace_id), list(spans), (), ())
         for record in filter(None, map(place, item.logs)):
             note(entry_of(record.trace_id or ""), (), [record], ())
     start = min(row.start or row.filed_at for row in rows)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 from otel_eval.dialects.reader import AttributeNames
 from otel_eval.pipeline.pieces import Handle, Piece, pieces_of
-from otel_eval.reconstruct.entries import TraceEntry, absorb, note
+from otel_eval.reconstruct.entries import TraceEntry, absorb, add_pieces, note
 from otel_eval.sources.batch import Batch
 
 
@@ -20,7 +20,7 @@ class Index:
         for trace_id, piece in pieces_of(batch).items():
             entry = self.traces.get(trace_id) or self.traces.setdefault(trace_id, TraceEntry(trace_id))
             size = int(each_size * (len(piece.spans) + len(piece.records)))
-            entry.pieces += (keep(piece, size),)
+            add_pieces(entry, keep(piece, size))
             entry.size += size
             note(entry, piece.spans, piece.records, self._names)
 

@@ -17,6 +17,7 @@ from otel_eval.pipeline.pieces import Fetcher, Piece
 from otel_eval.pipeline.spool import Spool
 from otel_eval.reconstruct.conversations import runs_of
 from otel_eval.reconstruct.entries import TraceEntry
+from otel_eval.reconstruct.limits import MOST_SPANS, TooLarge, check_span_count
 from otel_eval.reconstruct.options import Options
 from otel_eval.reconstruct.traces import Trace, read_steps
 from otel_eval.sources.batch import Damage
@@ -42,6 +43,10 @@ def entries_of(group: Group) -> Iterator[TraceEntry]:
     return (entry for part in group for entry in part)
 
 
+def span_count(group: Group) -> int:
+    return sum([entry.count for part in group for entry in part])
+
+
 def cut(groups: Iterable[Group], most_bytes: int) -> Iterator[list[Group]]:
     shard: list[Group] = []
     size = 0
@@ -57,7 +62,7 @@ def cut(groups: Iterable[Group], most_bytes: int) -> Iterator[list[Group]]:
 
 def traces_in(shard: Shard, spool: Spool[Piece] | None, damage: list[Damage]) -> Iterator[list[list[Trace]]]:
     fetcher = _fetcher(shard, spool, damage)
-    return (_traces_of(group, shard, fetcher) for group in shard.groups)
+    return (_traces_of(group, shard, fetcher) for group in shard.groups if span_count(group) <= MOST_SPANS)
 
 
 def rebuild(shard: Shard, spool: Spool[Piece] | None, damage: list[Damage]) -> Iterator[tuple[int, list[Run]]]:
@@ -66,6 +71,7 @@ def rebuild(shard: Shard, spool: Spool[Piece] | None, damage: list[Damage]) -> I
     for group in shard.groups:
         runs: list[Run] = []
         try:
+            check_span_count(span_count(group))
             parts = _traces_of(group, shard, fetcher)
             for run in shard.liveness.marked(runs_of(parts, shard.options), parts):
                 if shard.expired.isdisjoint(run.trace_ids):
@@ -73,16 +79,20 @@ def rebuild(shard: Shard, spool: Spool[Piece] | None, damage: list[Damage]) -> I
         except InputError:
             raise
         except Exception as error:
-            # Spans that we cannot make sense of must cost neither the other runs nor the truth.
-            cause = f"its run could not be rebuilt ({describe_exception(error)})"
-            damage.append(Damage(f"trace {group[0][0].id}", None, cause))
+            damage.append(not_rebuilt(group, error))
         yield group[0][0].start, runs
 
 
+def not_rebuilt(group: Group, error: Exception) -> Damage:
+    """Spans that we cannot make sense of must cost neither the other runs nor the truth."""
+    if isinstance(error, TooLarge):
+        return Damage(f"trace {group[0][0].id}", None, f"its run was not rebuilt: {error}")
+    return Damage(f"trace {group[0][0].id}", None, f"its run could not be rebuilt ({describe_exception(error)})")
+
+
 def _fetcher(shard: Shard, spool: Spool[Piece] | None, damage: list[Damage]) -> Fetcher:
-    fetcher = Fetcher(
-        {entry.id: entry.pieces for group in shard.groups for entry in entries_of(group)}, shard.stores, spool
-    )
+    groups = [group for group in shard.groups if span_count(group) <= MOST_SPANS]
+    fetcher = Fetcher({entry.id: entry.pieces for group in groups for entry in entries_of(group)}, shard.stores, spool)
     damage += fetcher.damage
     return fetcher
 

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from otel_eval.model.errors import InputError
-from otel_eval.sources import json_text, otlp_json
+from otel_eval.sources import json_text, limits, otlp_json
 from otel_eval.sources.batch import Batch, Damage
 from otel_eval.sources.files import File, Skipped, read_file
 from otel_eval.sources.records import REQUEST_START
@@ -42,7 +42,8 @@ def slices_of(file: File) -> Iterator[Slice]:
                 cuts = list(_at_frames(file, stream, size) or _at_lines(file, stream, size))
         except OSError:
             cuts = []  # reading it will say why
-        if cuts:
+        # A longer slice may hold a record that is over a limit, which only the file's own reader says.
+        if cuts and max(cut.end - cut.start for cut in cuts) <= limits.ATTRIBUTE_BYTES:
             yield from cuts
             return
     yield Slice(file, 0, size)

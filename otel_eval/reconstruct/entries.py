@@ -1,7 +1,7 @@
 """What each trace needs to be joined to others. It is small, as there are millions."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 import msgspec
@@ -17,6 +17,7 @@ from otel_eval.reconstruct.relays import combined
 
 NEVER = 1 << 64
 EVER = (float("-inf"), float("inf"))
+_FEW_PIECES = 64
 
 Tie = tuple[Literal["trace", "run", "conversation", "response", "relay"], str]
 _Response = tuple[str, int, int]  # a model call's response id, start and end
@@ -28,7 +29,7 @@ class TraceEntry(Struct, gc=False):
     """Each fact is a minimum, a maximum or a set, so that the order of the input cannot matter."""
 
     id: str
-    pieces: tuple[Any, ...] = ()  # each a Handle, which msgspec cannot describe
+    pieces: Any = ()  # Handles, which msgspec cannot describe; see `add_pieces`
     size: int = 0  # about how many bytes of input it took
     start: int = NEVER
     end: int = 0
@@ -39,13 +40,15 @@ class TraceEntry(Struct, gc=False):
     packed_responses: bytes = b""
     links: tuple[str, ...] = ()
     relay: tuple[str, Relay] | None = None  # with the service
+    count: int = 0  # of spans and log records, with any that came twice
 
     @property
     def responses(self) -> list[_Response]:
         return _decode_responses(self.packed_responses)
 
 
-def note(entry: TraceEntry, spans: Iterable[Span], records: Iterable[LogRecord], names: AttributeNames) -> None:
+def note(entry: TraceEntry, spans: Sequence[Span], records: Sequence[LogRecord], names: AttributeNames) -> None:
+    entry.count += len(spans) + len(records)
     responses: list[_Response] = []
     for span in spans:
         _note(entry, glance(span, names), span, span.start, span.end, responses)
@@ -55,6 +58,13 @@ def note(entry: TraceEntry, spans: Iterable[Span], records: Iterable[LogRecord],
         _note(entry, glance_at_record(record), record, record.time, record.time, responses)
     if responses:
         entry.packed_responses += _encode_lines(responses)
+
+
+def add_pieces(entry: TraceEntry, *pieces: object) -> None:
+    """A tuple is smaller, but only a list can grow by one span at a time without being copied."""
+    entry.pieces += pieces
+    if len(entry.pieces) > _FEW_PIECES and isinstance(entry.pieces, tuple):
+        entry.pieces = list(entry.pieces)
 
 
 def ties_of(entry: TraceEntry, idle: float = 0) -> Iterator[tuple[Tie, tuple[float, float]]]:
@@ -98,7 +108,8 @@ def _note(
 
 
 def absorb(entry: TraceEntry, other: TraceEntry) -> None:
-    entry.pieces += other.pieces
+    add_pieces(entry, *other.pieces)
+    entry.count += other.count
     entry.size += other.size
     entry.start, entry.end = min(entry.start, other.start), max(entry.end, other.end)
     entry.has_activity |= other.has_activity

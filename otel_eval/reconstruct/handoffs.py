@@ -7,6 +7,7 @@ from otel_eval.reconstruct.tree import Node
 
 _HANDOFF = re.compile(r"(?:transfer(?:_back)?|hand_?off)_to_(\w+)|handoff")
 _NAME_THE_AGENT = ("agent_name", "to_agent", "agent")
+_FARTHEST = 1000  # spans after the call
 
 
 def hands_off(name: str, arguments: Arguments, node: Node, nodes: list[Node]) -> bool:
@@ -16,9 +17,9 @@ def hands_off(name: str, arguments: Arguments, node: Node, nodes: list[Node]) ->
         return False
     if match[1] in (None, "agent") and any(key in (arguments.named or ()) for key in _NAME_THE_AGENT):
         return True
-    later = (each for each in nodes[node.order + 1 :] if type(each.step) is not ToolStep)
-    labels = {_squashed(label) for each in later for label in (each.agent, each.span.name) if label}
-    return _squashed(match[1] or "agent") in labels
+    target = _squashed(match[1] or "agent")
+    later = [each for each in nodes[node.order + 1 : node.order + _FARTHEST] if type(each.step) is not ToolStep]
+    return target in map(_squashed, {label for each in later for label in (each.agent, each.span.name) if label})
 
 
 def _squashed(name: str) -> str:

@@ -14,6 +14,7 @@ from otel_eval.model.step import AgentStep, ChainStep, ChatMessage, ModelStep, R
 from otel_eval.reconstruct.tree import Node, ancestors
 
 _MOST_STREAMS = 16  # open at one time
+_MOST_RUNNING = 256  # of the calls that run at one time, only the latest are tried as a twin
 
 
 @final
@@ -138,7 +139,7 @@ def _merge_twins(inferences: list[Inference]) -> list[Inference]:
     running: list[Inference] = []
     for inference in inferences:
         start = inference.node.span.start
-        running = [other for other in running if other.node.span.end >= start]
+        running = [other for other in running[-_MOST_RUNNING:] if other.node.span.end >= start]
         twin = next((other for other in running if _are_twins(other, inference)), None) if running else None
         if twin is None and start == inference.node.span.end:
             twin = next((other for other in reversed(merged[-_MOST_STREAMS:]) if _ends_stream(other, inference)), None)

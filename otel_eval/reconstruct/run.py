@@ -18,6 +18,7 @@ from otel_eval.reconstruct.calls import Calls, replayed_calls, settle
 from otel_eval.reconstruct.executions import find_executions
 from otel_eval.reconstruct.gaps import find_gaps
 from otel_eval.reconstruct.inferences import Inference, find_inferences
+from otel_eval.reconstruct.limits import within_depth
 from otel_eval.reconstruct.options import Options
 from otel_eval.reconstruct.pairing import Attempt, pair
 from otel_eval.reconstruct.prices import cost_of
@@ -99,7 +100,7 @@ def assemble(shape: Outline, options: Options) -> Run | None:
         output=endings[-1].answer.text if endings[-1].answer else None,
         messages=tuple(_messages(turns, endings)),
         attributes=attributes,
-        tool_calls=tuple(calls.calls),
+        tool_calls=within_depth(calls.calls),
         model_calls=model_calls,
         input_tokens=sent,
         output_tokens=received,
@@ -113,7 +114,7 @@ def assemble(shape: Outline, options: Options) -> Run | None:
         span_id=nodes[0].span.span_id,
         error=endings[-1].error,
         earlier_messages=_earlier_messages(history) if answered else (),
-        earlier_calls=replayed_calls(history, options) if answered else (),
+        earlier_calls=within_depth(replayed_calls(history, options)) if answered else (),
         system_prompt=_system_prompt(turns[0]),
     )
 

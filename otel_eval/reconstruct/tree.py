@@ -11,9 +11,11 @@ from msgspec import Struct
 from otel_eval.dialects.own import IGNORE
 from otel_eval.model.span import Span
 from otel_eval.model.step import AgentStep, ChainStep, ModelStep, Step, ToolStep
+from otel_eval.reconstruct.limits import DEEPEST_SPAN, TooLarge
 
 _POSITION = attrgetter("span.start", "span.end", "span.trace_id", "span.span_id")
 _BEGIN = attrgetter("begin")
+_MOST_RUNNING = 64  # of spans that run at one time, only so many of the first and of the last are tried as a host
 
 
 class Node(Struct, eq=False, gc=False):
@@ -65,7 +67,18 @@ def build_tree(steps: Iterable[Step], ignores: Callable[[Step, str | None], bool
     orphans, rootless = _classify(tops)
     if len(tops) > 1:
         _adopt(sorted(nodes, key=lambda node: (node.span.start, -node.span.end)) if has_ties else nodes, set(orphans))
-    return Tree(_in_order(nodes, ignores), orphans, rootless)
+    ordered = _in_order(nodes, ignores)
+    if len(ordered) > DEEPEST_SPAN:
+        _check_depth(ordered)
+    return Tree(ordered, orphans, rootless)
+
+
+def _check_depth(ordered: list[Node]) -> None:
+    depths: dict[Node | None, int] = {None: 0}
+    for node in ordered:
+        depths[node] = depths[node.parent] + 1
+    if max(depths.values()) > DEEPEST_SPAN:
+        raise TooLarge(f"its spans are nested over the limit of {DEEPEST_SPAN:,} levels")
 
 
 def _link(nodes: list[Node]) -> list[Node]:
@@ -159,6 +172,7 @@ def _adopt(nodes: list[Node], orphans: set[Node]) -> None:
         span = node.span
         if node.parent is None and running:
             running = [host for host in running if host.span.end >= span.start]
+            del running[_MOST_RUNNING:-_MOST_RUNNING]
             stray = node in orphans or not span.timed
             node.parent = next((host for host in reversed(running) if _can_host(host, node, stray)), None)
         if type(node.step) is not ModelStep and not span.attributes.get(IGNORE):

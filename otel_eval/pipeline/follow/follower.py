@@ -21,8 +21,10 @@ from otel_eval.pipeline.joining import Group, join_traces
 from otel_eval.pipeline.judge import Judge
 from otel_eval.pipeline.liveness import IN_PROGRESS, awaits_its_end, with_their_traces
 from otel_eval.pipeline.plan import PassedOver, Plan
+from otel_eval.pipeline.shards import not_rebuilt, span_count
 from otel_eval.pipeline.window import read_traces
 from otel_eval.reconstruct.conversations import runs_of
+from otel_eval.reconstruct.limits import check_span_count
 from otel_eval.reconstruct.traces import Trace
 from otel_eval.report.live_events import Event
 from otel_eval.sources.batch import Damage
@@ -33,7 +35,6 @@ from otel_eval.store.layout import locate
 from otel_eval.store.locks import is_held
 from otel_eval.store.presence import read_presences
 from otel_eval.store.retention import Horizon, horizons
-from otel_eval.suite.code import describe_exception
 from otel_eval.suite.join import Joined
 
 _TRACES_AT_ONCE = 200
@@ -180,12 +181,11 @@ class Follower:
 
     def _runs_of(self, group: Group) -> Iterator[tuple[Run, list[Trace]]]:
         try:
+            check_span_count(span_count(group))
             parts = self._traces.parts_of(group)
             runs = list(runs_of(parts, self._options))
         except Exception as error:
-            # Spans that we cannot make sense of must cost neither the other runs nor the truth.
-            cause = f"its run could not be rebuilt ({describe_exception(error)})"
-            self._skip(Damage(f"trace {group[0][0].id}", None, cause))
+            self._skip(not_rebuilt(group, error))
             return
         for run, traces in with_their_traces(runs, parts):
             # As in any audit, a run that retention has begun on counts as deleted.

@@ -1,0 +1,60 @@
+"""How large a run may be. Each limit lies far above real use; docs/limits.md lists them."""
+
+from collections.abc import Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from otel_eval.model.run import ToolCall
+from otel_eval.model.values import Json, leaves
+
+MOST_SPANS = 250_000  # with log records; a run is held in memory whole
+DEEPEST_SPAN = 2_000
+DEEPEST_VALUE = 100  # checks, workers and reports walk a value by recursion
+
+# Worded as instrumentors mark what they cut, so a rule that needs what stood there is inconclusive.
+_CUT = f"[truncated at {DEEPEST_VALUE} levels]"
+_encode = msgspec.json.Encoder(enc_hook=str).encode
+
+
+class TooLarge(Exception):
+    """The run is not rebuilt. The message names the limit."""
+
+
+def check_span_count(count: int) -> None:
+    if count > MOST_SPANS:
+        cure = "if it is many users' traffic under one conversation id, give each its own, or use --run-by trace"
+        raise TooLarge(f"it has {count:,} spans, over the limit of {MOST_SPANS:,}; {cure}")
+
+
+def within_depth(calls: Sequence[ToolCall]) -> tuple[ToolCall, ...]:
+    """The calls, with whatever is nested too deeply in their arguments and results flattened."""
+    if not calls or not _may_be_too_deep([(call.arguments, call.unnamed_arguments, call.result) for call in calls]):
+        return tuple(calls)
+    return tuple(map(_cut_call, calls))
+
+
+def _may_be_too_deep(values: Json) -> bool:
+    """Counting brackets is many times quicker than walking the values."""
+    try:
+        text = _encode(values)
+    except (RecursionError, UnicodeError):
+        return True
+    return len(text) - len(text.translate(None, b"[{")) > DEEPEST_VALUE
+
+
+def _cut_call(call: ToolCall) -> ToolCall:
+    if not _may_be_too_deep((call.arguments, call.unnamed_arguments, call.result)):
+        return call
+    unnamed = tuple(map(_cut, call.unnamed_arguments))
+    return replace(call, arguments=_cut(call.arguments), unnamed_arguments=unnamed, result=_cut(call.result))
+
+
+def _cut(value: Json, room: int = DEEPEST_VALUE) -> Json:
+    if not isinstance(value, (dict, list)):
+        return value
+    if not room:
+        return [*(leaf for _, leaf in leaves(value)), _CUT]  # the values stay, so that no path hides among them
+    if isinstance(value, dict):
+        return {key: _cut(item, room - 1) for key, item in value.items()}
+    return [_cut(item, room - 1) for item in value]
