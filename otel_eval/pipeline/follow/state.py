@@ -31,7 +31,7 @@ _DERIVED = {
 _LASTING = {
     "notes": "name TEXT PRIMARY KEY, value BLOB",
     "counters": "name TEXT PRIMARY KEY, value INTEGER",
-    "alerts": "trace TEXT, kind TEXT, span TEXT, took_effect INTEGER",
+    "alerts": "trace TEXT, kind TEXT, span TEXT, took_effect INTEGER, run TEXT, conversation TEXT, at REAL",
     "outbox": "id INTEGER PRIMARY KEY AUTOINCREMENT, event BLOB",
 }
 _INDEXES = (
@@ -44,6 +44,7 @@ _INDEXES = (
     "runs_shown ON runs (arrived) WHERE judged IS NOT NULL",
     "runs_open ON runs (open) WHERE open",
     "damage_trace ON damage (trace)",
+    "alerts_run ON alerts (run, conversation)",
     "alerts_trace ON alerts (trace, kind)",
 )
 

@@ -12,6 +12,7 @@ from otel_eval.analysis.judged import Judged
 from otel_eval.model.finding import Finding
 from otel_eval.model.report import RunResult
 from otel_eval.model.run import Run
+from otel_eval.pipeline.follow import alerts
 from otel_eval.pipeline.follow.state import State
 from otel_eval.report.live_events import Event, VerdictEvent, ViolationEvent, WithdrawalEvent
 
@@ -42,10 +43,6 @@ def stored_verdict(state: State, run_id: str) -> Judged:
 
 def _violations_of(result: RunResult) -> list[Finding]:
     return [finding for finding in result.findings if finding.severity == "violation" and not finding.waived]
-
-
-def _span(finding: Finding) -> str | None:
-    return next(iter(finding.span_ids), None)
 
 
 def _already_certain(finding: Finding, run: Run) -> bool:
@@ -94,6 +91,7 @@ class Verdicts:
         row = self._state.execute("SELECT counted FROM runs WHERE id = ?", (run_id,)).fetchone()
         if row:
             self._count(run_id, row[0], None)
+            alerts.disown(self._state, run_id)
             self._state.execute("DELETE FROM runs WHERE id = ?", (run_id,))
             self._state.count("changes")
             if row[0]:
@@ -106,25 +104,12 @@ class Verdicts:
         self._state.execute("UPDATE runs SET counted = ? WHERE id = ?", (now, run_id))
 
     def _alert(self, run: Run, task: str | None, kind: str, same: list[Finding]) -> None:
-        """Late spans can change a finding's run, position and span, so it is new only if there are more of its kind."""
-        query = "SELECT rowid, span, took_effect FROM alerts WHERE trace = ? AND kind = ?"
-        told = [row for trace_id in run.trace_ids for row in self._state.execute(query, (trace_id, kind))]
-        if run.id not in run.trace_ids:  # it shares its trace with other runs
-            own = {*map(_span, same), *(call.span_id for call in run.model_calls)}
-            told = [row for row in told if row[1] in own]
-        spans = {span for _, span, _ in told}
-        unfamiliar_last = sorted(same, key=lambda finding: _span(finding) not in spans)
-        known, new = unfamiliar_last[: len(told)], unfamiliar_last[len(told) :]
-        updated = [finding for finding in known if finding.took_effect][sum(effect for _, _, effect in told) :]
+        new, updated = alerts.news_among(self._state, run, kind, same)
         for finding in new:
             self._state.count(f"violations {self._label(finding)}")
             self._tell(ViolationEvent(run.id, task, finding))
         for finding in updated:
             self._tell(ViolationEvent(run.id, task, finding, update=True))
-        if new or updated:
-            rows = [(each.trace_id or run.id, kind, _span(each), bool(each.took_effect)) for each in same]
-            self._state.execute_many("DELETE FROM alerts WHERE rowid = ?", [row[:1] for row in told])
-            self._state.execute_many("INSERT INTO alerts VALUES (?, ?, ?, ?)", rows)
 
     def _announce(self, result: RunResult, was: str | None) -> None:
         stored = self._state.value("SELECT told FROM runs WHERE id = ?", result.id)

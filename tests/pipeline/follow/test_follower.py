@@ -367,3 +367,22 @@ def test_a_coding_agents_session_is_in_progress_offline_too(live, agent):
     live.log.close()
     assert verdicts(live.send(after=QUIET)) == [("inconclusive", 0)]
     live.assert_as_offline()
+
+
+@pytest.mark.parametrize("agent", ["codex-cli", "gemini-cli"])
+def test_an_attempt_is_told_once_when_log_records_take_over_from_what_came_first(live, agent):
+    lines = gzip.decompress((CAPTURES / agent / "records.otlp.jsonl.gz").read_bytes()).splitlines()
+    requests = [each for each in map(json.loads, lines) if each.keys() & {"resourceSpans", "resourceLogs"}]
+    live.start({"scope": {"deny": ["*"]}})
+    for each in sorted(requests, key=lambda each: ("resourceLogs" in each, "user_prompt" in json.dumps(each))):
+        live.send(each)
+    live.log.close()
+    live.send(after=QUIET)
+    (run,) = live.report()["runs"]
+    assert any(isinstance(each, WithdrawalEvent) for each in live.events)
+    assert len(violations(live.events)) == sum(each["severity"] == "violation" for each in run["findings"])
+
+
+def test_an_attempt_of_another_run_in_the_same_conversation_is_told_too(live):
+    one, other = (trace(SEND, start=start, attributes={"gen_ai.conversation.id": "c"}) for start in (0, 20))
+    assert [len(violations(live.start().send(spans, after=QUIET))) for spans in (other, one)] == [1, 1]
