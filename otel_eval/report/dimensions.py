@@ -24,6 +24,7 @@ def headline(head: AuditDocument) -> str:
         "guarded files changed": head.changed_files,
         f"{counted(len(summary.missing_tasks), 'task')} with no run": summary.missing_tasks,
         "damaged input": head.input.damage,
+        "part of the suite is untested": _is_untested(head),
         f"{summary.maybe_selected:,} more may fit the selection": summary.maybe_selected,
         f"{summary.in_progress:,} more in progress": summary.in_progress,
     }
@@ -47,7 +48,17 @@ def losses(head: AuditDocument) -> list[tuple[AuditVerdict, str]]:
         found.append(("inconclusive", f"The traces of {runs} do not show whether they fit the selection."))
     if not summary.runs:
         found.append(("inconclusive", " ".join(["Nothing was judged.", *head.notes])))
+    if _is_untested(head):
+        found.append(("inconclusive", " ".join(["Part of the suite is untested.", *head.notes[:1]])))
     return found
+
+
+def _is_untested(head: AuditDocument) -> bool:
+    """Whether the audit is inconclusive only for a `min` or an expectation that no run was held to."""
+    summary = head.summary
+    others = summary.inconclusive or summary.missing_tasks or summary.maybe_selected or head.input.damage
+    gates_hold = all(gate.verdict == "passed" for gate in head.gates)
+    return head.verdict == "inconclusive" and bool(summary.runs) and gates_hold and not others
 
 
 def facts_about(dimension: Dimension, summary: Summary, seen: Digest) -> list[str]:

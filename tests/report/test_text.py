@@ -28,6 +28,14 @@ def test_a_comparison_leads_with_what_fails_it(tmp_path, monkeypatch):
     assert str(otel_eval.audit("old", suite="suite.json")).startswith("PASSED  1 run against the suite: 1 passed")
 
 
+@pytest.mark.parametrize("suffix", ["txt", "csv", "md", "xml"])
+def test_an_audit_says_when_only_an_untested_min_keeps_it_from_passing(tmp_path, suffix):
+    suite = {"metrics": {"answer_accuracy": {"min": 0.5}}}
+    otel_eval.audit(write(tmp_path / "spans", trace()), suite=suite).write(path := tmp_path / f"report.{suffix}")
+    told = path.read_text(encoding="utf-8")
+    assert "art of the suite is untested" in " ".join(told.split()) and "No run has a score for answer" in told
+
+
 def test_an_interval_stays_on_one_line():
     for width in range(20, 40):
         assert any("(0.00 to 0.79)" in line for line in Terminal(width).wrap("the rate of pass^2 0.00 (0.00 to 0.79)"))

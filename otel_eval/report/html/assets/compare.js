@@ -180,7 +180,7 @@ function sideBySide({ baseline, candidate, metric }) {
       null,
       metric === "pass_rate" ? points : signed(score),
     ],
-    ["Inconclusive", (side) => side.unknown, amount],
+    ["Unknown", (side) => side.unknown, amount],
     ["Violations", (side) => side.violations, amount],
     ["Tool calls a run", (side) => side.mean_tool_calls, amount],
     ["Redundant calls a run", (side) => side.mean_redundant_calls, score],
@@ -245,7 +245,7 @@ function errorsSection({ errors, error_count: total }) {
 
 function uncomparedSection(compared) {
   const causes = [
-    [compared, "unknown", "Inconclusive runs leave these open"],
+    [compared, "unknown", "With a run whose result is unknown"],
     [compared.uncompared, "baseline_only", "Only in the baseline"],
     [compared.uncompared, "candidate_only", "Only in the candidate"],
     [compared.uncompared, "changed", "The expectation changed"],

@@ -163,13 +163,14 @@ function scoresSection({ head: { summary }, judge }) {
 
 function aboutMetric(name, { metrics, seconds: latency }) {
   if (!Object.hasOwn(metrics, name)) return null;
-  const { method, weight, min, scored, low, unknown } = metrics[name];
+  const { method, weight, min, scored, low, unknown, no_claim: silent } = metrics[name];
   const facts = [
     name === "weighted" ? latency.count > 0 && `at ${seconds(latency.mean)} a response` : method,
     weight !== null && `weight ${weight}`,
     `${amount(scored)} scored`,
     min !== null && `${amount(low)} below ${min}`,
     unknown > 0 && `${amount(unknown)} unknown`,
+    silent > 0 && `${amount(silent)} claimed nothing`,
   ];
   return facts.filter(Boolean).join(", ");
 }

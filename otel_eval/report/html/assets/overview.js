@@ -48,7 +48,8 @@ function verdictBanner({ head, headline }) {
   const unmet = head.gates.filter((gate) => gate.verdict !== "passed").length;
   const gates =
     head.gates.length > 0 && `; ${amount(head.gates.length - unmet)} of ${counted(head.gates.length, "gate")} held`;
-  const sentence = [`${counted(summary.runs, "run")} against suite `, h("b", head.suite.name ?? "(unnamed)"), gates];
+  const suite = [null, "suite"].includes(head.suite.name) ? "the suite" : ["suite ", h("b", head.suite.name)];
+  const sentence = [`${counted(summary.runs, "run")} against `, suite, gates];
   return banner(head.verdict, sentence, h("div.tally", h("div.shares", shares), h("div.counts", counts)));
 }
 

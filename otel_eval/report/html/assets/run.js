@@ -240,13 +240,13 @@ function runScores({ scores, metrics }) {
   return tiles.some(Boolean) && section("run-scores", "Scores", h("div.tiles", tiles), evidence);
 }
 
-function evidenceGroup(name, { value, min, evidence, evidence_total: total }) {
+function evidenceGroup(name, { value, lowest_turn: lowest, min, evidence, evidence_total: total }) {
   const rows = evidence.map((each) => [
     each.text,
     each.note && each.value < 1 ? badge("warning", h("span.prose", each.note)) : each.note,
     score(each.value),
   ]);
-  const isLow = min !== null && value !== null && value < min;
+  const isLow = min !== null && value !== null && (lowest ?? value) < min;
   const summary = h("summary", h("b.mono", name), h("span.faint", "what it rests on"));
   return h(
     "details.group",
