@@ -13,7 +13,7 @@ from otel_eval.sdk.providers import add_processor
 from otel_eval.sdk.safety import harmless
 from otel_eval.sdk.watching import watch
 
-_MAIN_PROCESS_VARIABLE = "OTEL_EVAL_MAIN_PROCESS"
+_MAIN_PROCESS_VARIABLE = "OTEL_EVAL_INTERNAL_MAIN_PROCESS"
 
 
 def start() -> None:
