@@ -73,7 +73,8 @@ def _id(raw: bytes) -> str | None:
 _shared_id = lru_cache(256)(_id)  # spans that are sent together mostly have the same trace and parent
 
 
-def read_span(span: trace_pb2.Span, resource: Attributes, scope: str) -> Span:
+def read_span(span: trace_pb2.Span, resource: Attributes, scope: str, attributes: Attributes | None = None) -> Span:
+    """`attributes` are for a span whose own were taken out."""
     status = span.status
     dropped = span.dropped_attributes_count + span.dropped_events_count
     events: tuple[Event, ...] = ()
@@ -87,7 +88,7 @@ def read_span(span: trace_pb2.Span, resource: Attributes, scope: str) -> Span:
         span.name,
         span.start_time_unix_nano,
         span.end_time_unix_nano,
-        read_attributes(span.attributes),
+        read_attributes(span.attributes) if attributes is None else attributes,
         resource,
         scope,
         status.code == _FAILED,
@@ -95,7 +96,7 @@ def read_span(span: trace_pb2.Span, resource: Attributes, scope: str) -> Span:
         events,
         tuple(filter(None, (_id(link.trace_id) for link in span.links))) if span.links else (),
         dropped,
-        remote_parent(span.flags),
+        remote_parent(flags) if (flags := span.flags) else None,
     )
 
 
@@ -114,10 +115,11 @@ def read_log(log: logs_pb2.LogRecord, resource: Attributes) -> LogRecord:
 
 def read_attributes(pairs: Sequence[KeyValue]) -> Attributes:
     # Protobuf's containers end a loop by raising IndexError, which takes longer than copying them.
-    return {
-        intern(pair.key): (value := pair.value).string_value or value.int_value or value.double_value or _value(value)
-        for pair in pairs[:]
-    }
+    attributes: Attributes = {}
+    for pair in pairs[:]:
+        value = pair.value
+        attributes[intern(pair.key)] = value.string_value or value.int_value or value.double_value or _value(value)
+    return attributes
 
 
 def _value(value: AnyValue) -> Json:

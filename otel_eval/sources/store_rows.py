@@ -23,14 +23,14 @@ class StoredBatch(Batch, frozen=True):
 def read_rows(rows: Sequence[Row], store: str, segment: Segment) -> Iterator[StoredBatch | Damage]:
     """Ends with the one batch, which may be empty."""
     spans, logs, size = [], [], 0
+    span = trace_pb2.Span()  # making a message takes longer than filling it
     for row in rows:
         size += len(row.otlp)
         if row.kind == "span":
-            span = read_span(trace_pb2.Span.FromString(row.otlp), _resource(row.resource), _scope(row.scope))
-            if row.attributes is not None:
-                span.attributes.update(_decode(row.attributes))
-                size += len(row.attributes)
-            spans.append(span)
+            span.ParseFromString(row.otlp)
+            attributes = None if row.attributes is None else _decode(row.attributes)
+            spans.append(read_span(span, _resource(row.resource), _scope(row.scope), attributes))
+            size += len(row.attributes or "")
         elif row.kind == "log":
             logs.append(read_log(logs_pb2.LogRecord.FromString(row.otlp), _resource(row.resource)))
         else:

@@ -61,7 +61,10 @@ def lines_of(chunks: Chunks) -> IO[bytes]:
 
 
 def whole_of(chunks: Chunks, what: str) -> bytes:
-    whole = io.BytesIO()
+    first = next(chunks, b"")
+    limits.check_size(len(first), limits.RECORD_BYTES, what)
+    whole = io.BytesIO(first)  # not copied unless more follows
+    whole.seek(0, io.SEEK_END)
     for chunk in chunks:
         limits.check_size(whole.tell() + len(chunk), limits.RECORD_BYTES, what)
         whole.write(chunk)
