@@ -1,6 +1,7 @@
 """Where shards run: in a pool of processes, or on a Dask cluster. Both are a `concurrent.futures.Executor`."""
 
 import contextlib
+import math
 import os
 import signal
 import sys
@@ -22,6 +23,7 @@ Made = TypeVar("Made")
 
 _CONNECT_SECONDS = 15
 _BYTES_THAT_REPAY_A_WORKER = 20 << 20
+_CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 _MOST_PROCESSES = 61  # Windows allows no more
 
 
@@ -72,7 +74,12 @@ class Crew(contextlib.ExitStack):
 
 
 def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    # A container sees all of its host's cores, however little of their time it is given.
+    with contextlib.suppress(OSError, ValueError, ZeroDivisionError):
+        quota, period = map(int, _CPU_QUOTA.read_bytes().split())
+        return min(cores, math.ceil(quota / period))
+    return cores
 
 
 @contextlib.contextmanager

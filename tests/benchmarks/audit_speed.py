@@ -2,7 +2,8 @@
 
     python -m tests.benchmarks.audit_speed [--huge] [--peer] [--keep FOLDER]
 
-Each figure is the best of a few runs. CPU is that of the process and its workers; memory, the peak of the largest one.
+Each figure is the best of a few rounds. A round runs every command once, so that a slow spell of the machine does not
+fall on one alone. CPU is that of the process and its workers; memory, the peak of the largest one.
 """
 
 import argparse
@@ -13,7 +14,9 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -36,32 +39,36 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def measure(words, times=3):
-    costs = []
-    for _ in range(times):
-        began = time.perf_counter()
-        process = subprocess.Popen(list(map(str, words)), stdout=subprocess.DEVNULL, env=ENVIRONMENT)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        assert process.returncode in (0, 1), words
-        megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-        costs.append(Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - began, megabytes))
-    return Cost(*map(min, zip(*costs, strict=True)))
+def measure(words):
+    began = time.perf_counter()
+    process = subprocess.Popen(
+        list(map(str, words)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=ENVIRONMENT
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    assert process.returncode in (0, 1), words
+    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - began, megabytes)
 
 
-def audit(source, *options, suite="rules.json", planted=None, times=3):
+def audit(source, planted, *options, suite="rules.json"):
     Path("report.json").unlink(missing_ok=True)
-    cost = measure([*COMMAND, "audit", source, "--suite", suite, "-o", "report.json", *options], times)
+    cost = measure([*COMMAND, "audit", source, "--suite", suite, "-o", "report.json", *options])
     with Path("report.json").open("rb") as report:
         head = b"".join(iter(report.readline, b'  "runs": [\n')) + b'"runs": []}'
     found = json.loads(head)["summary"]["findings"].get("forbidden-call", 0)
-    assert planted in (None, found), f"{found} forbidden calls were found, of {planted}"
+    assert planted == found, f"{found} forbidden calls were found, of {planted}"
     return cost
+
+
+def best_of(rounds, **measurements):
+    costs = [[each() for each in measurements.values()] for _ in range(rounds)]
+    best = [Cost(*map(min, zip(*own, strict=True))) for own in zip(*costs, strict=True)]
+    return SimpleNamespace(**dict(zip(measurements, best, strict=True)))
 
 
 def show(what, cost, remark=""):
     print(f"{what:<44}{cost.cpu:8.2f}{cost.wall:8.2f}{cost.megabytes:7.0f}  {remark}", flush=True)
-    return cost
 
 
 def write_inputs():
@@ -131,29 +138,38 @@ def run(huge, peer):
         write_inputs()
     planted = json.loads(Path("truth.json").read_text())["forbidden_calls"]
     alone = "--jobs", 1
+    by_trace = partial(audit, "10k.jsonl", planted, *alone, "--run-by", "trace")
     print(f"{'':<44}{'CPU s':>8}{'wall s':>8}{'MB':>7}")
-    show("--help", measure([*COMMAND, "--help"], 5))
-    show("1 trace", audit("one.jsonl", times=5))
-    floor = show("10,000 traces: orjson only decodes", measure([sys.executable, "-c", DECODE, "10k.jsonl"], 5))
-    base = audit("10k.jsonl", *alone, planted=planted)
-    show("10,000 traces of JSON, --jobs 1", base, f"{base.cpu / floor.cpu:.1f}x the CPU of orjson")
-    for what, source in (("protobuf", "10k.pb"), ("a store", "store")):
-        cost = audit(source, *alone, planted=planted)
-        show(f"  from {what}", cost, f"{cost.cpu / base.cpu:.2f}x the CPU of JSON")
-    cost = audit("10k.jsonl", planted=planted)
-    show("  on all cores", cost, f"{base.wall / cost.wall:.2f}x as fast")
-    by_trace = *alone, "--run-by", "trace"
-    without, cost = audit("10k.jsonl", *by_trace), audit("10k.jsonl", *by_trace, suite="tasks.json")
-    show("  with a task for each trace", cost, f"{cost.cpu / without.cpu:.2f}x the CPU without")
+    of = best_of(
+        5,
+        help=partial(measure, [*COMMAND, "--help"]),
+        one=partial(audit, "one.jsonl", 0),
+        orjson=partial(measure, [sys.executable, "-c", DECODE, "10k.jsonl"]),
+        json=partial(audit, "10k.jsonl", planted, *alone),
+        protobuf=partial(audit, "10k.pb", planted, *alone),
+        store=partial(audit, "store", planted, *alone),
+        shared=partial(audit, "10k.jsonl", planted),
+        by_trace=by_trace,
+        tasks=partial(by_trace, suite="tasks.json"),
+    )
+    show("--help", of.help)
+    show("1 trace", of.one)
+    show("10,000 traces: orjson only decodes", of.orjson)
+    show("10,000 traces of JSON, --jobs 1", of.json, f"{of.json.cpu / of.orjson.cpu:.1f}x the CPU of orjson")
+    show("  from protobuf", of.protobuf, f"{of.protobuf.cpu / of.json.cpu:.2f}x the CPU of JSON")
+    show("  from a store", of.store, f"{of.store.cpu / of.json.cpu:.2f}x the CPU of JSON")
+    show("  on all cores", of.shared, f"{of.json.wall / of.shared.wall:.2f}x as fast")
+    show("  with a task for each trace", of.tasks, f"{of.tasks.cpu / of.by_trace.cpu:.2f}x the CPU without")
     if peer:
-        cost = measure(peer_command(), 1)
-        show(f"  {PEER}", cost, f"{cost.cpu / base.cpu:.1f}x our CPU")
-    small, large = audit("10k.pb", *alone), audit(multiplied(10), *alone, planted=10 * planted, times=1)
-    show("100,000 traces of protobuf, --jobs 1", large, f"{large.cpu / small.cpu:.1f}x the CPU of 10,000")
-    cost = audit(multiplied(10), planted=10 * planted, times=1)
-    show("  on all cores", cost, f"{large.wall / cost.wall:.2f}x as fast")
+        cost = measure(peer_command())
+        show(f"  {PEER}", cost, f"{cost.cpu / of.json.cpu:.1f}x our CPU")
+    tenfold = partial(audit, multiplied(10), 10 * planted)
+    large = best_of(2, alone=partial(tenfold, *alone), shared=tenfold)
+    growth = large.alone.cpu / of.protobuf.cpu
+    show("100,000 traces of protobuf, --jobs 1", large.alone, f"{growth:.1f}x the CPU of 10,000")
+    show("  on all cores", large.shared, f"{large.alone.wall / large.shared.wall:.2f}x as fast")
     if huge:
-        show("1,000,000 traces, on all cores", audit(multiplied(100), planted=100 * planted, times=1))
+        show("1,000,000 traces, on all cores", audit(multiplied(100), 100 * planted))
 
 
 def main():

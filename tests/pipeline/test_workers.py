@@ -14,7 +14,7 @@ import pytest
 
 import otel_eval
 from otel_eval import InputError
-from otel_eval.pipeline import gathering, reading, slices
+from otel_eval.pipeline import gathering, reading, slices, workers
 from otel_eval.sources.files import File, read_file
 from tests.benchmarks import workload
 from tests.building import CAPTURES, command, trace, write
@@ -133,6 +133,15 @@ def test_slices_hold_just_what_the_whole_file_does(requests, tmp_path, small_sha
 
     assert len(cuts) > 5
     assert [item for cut in cuts for item in slices.read_slice(cut)] == list(read_file(file))
+
+
+@pytest.mark.parametrize(("quota", "helped"), [("100000 100000", False), ("150000 100000", True), ("max 100000", True)])
+def test_a_containers_share_of_the_cores_bounds_the_pool(tmp_path, monkeypatch, quota, helped):
+    (tmp_path / "cpu.max").write_text(quota)
+    monkeypatch.setattr(workers, "_CPU_QUOTA", tmp_path / "cpu.max")
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: range(64), raising=False)
+    monkeypatch.setattr(os, "cpu_count", lambda: 64)
+    assert workers.Crew(None).can_help is helped
 
 
 def test_a_pools_worker_that_dies_is_an_error_and_no_verdict(sources, suite):
