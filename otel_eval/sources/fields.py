@@ -20,7 +20,7 @@ _NUMBER = re.compile(r"\d+(\.\d*)?(e[-+]?\d+)?", re.IGNORECASE)
 _ROUNDED = re.compile(r"\d\.\d{1,8}E\+\d\d")  # as a spreadsheet shows, and saves, a number that it finds too long
 _BEYOND_MICROSECONDS = re.compile(r":\d\d\.\d{6}(\d{1,3})")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
-_PYTHON_STRING = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(\s+(?=['"]))?""")
+_PYTHON_STRING = re.compile(r"""(?<!\\)('(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+")(\s+(?=['"]))?""")
 _FLAGS = {"true": True, "false": False}
 _DROPPED = ("otel.dropped_attributes_count", "otel.dropped_events_count")
 _SCOPE = ("otel.scope.name", "otel.library.name")

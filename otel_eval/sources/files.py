@@ -42,21 +42,6 @@ class StoreFound(Struct, frozen=True):
     location: str
 
 
-def read_sources(sources: Sequence[Source]) -> Iterator[Batch | Damage | Skipped | StoreFound]:
-    """Raises InputError for a missing source, for a named file that is not telemetry, and if nothing is readable."""
-    files = find_files(sources)
-    readable = False
-    first_damage: Damage | None = None
-    for file in files:
-        for item in [file] if isinstance(file, StoreFound) else read_file(file):
-            readable = readable or isinstance(item, Batch | StoreFound)
-            if first_damage is None and isinstance(item, Damage):
-                first_damage = item
-            yield item
-    if files and not readable:
-        raise nothing_readable(sources, first_damage)
-
-
 def nothing_readable(sources: Sequence[Source], first_damage: Damage | None) -> InputError:
     names = ", ".join(os.fspath(source) for source in sources)
     if first_damage:

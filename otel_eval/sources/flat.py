@@ -83,7 +83,9 @@ def read_spans(row: dict[str, Json], parent_id: str | None = None) -> Iterator[S
     failed, message = _status(found)
     scope = structured(found.get("scope"))
     links = (any_id(fields_of(link).get("trace_id"), 32) for link in _listed(found, "links"))
-    parent = found.get("parent")
+    parent, events = found.get("parent"), structured(found.get("events")) or []
+    readable = [event for event in events if isinstance(event, dict)] if isinstance(events, list) else []
+    dropped = sum(int(as_number(found.get(key)) or 0) for key in ("dropped_attributes", "dropped_events"))
     span = Span(
         any_id(found.get("trace_id"), 32) or made_up_id(row, 32),
         any_id(found.get("span_id"), 16) or made_up_id(row, 16),
@@ -96,12 +98,14 @@ def read_spans(row: dict[str, Json], parent_id: str | None = None) -> Iterator[S
         str((fields_of(scope).get("name") if isinstance(scope, dict) else scope) or ""),
         failed,
         message,
-        tuple(_event(fields_of(event)) for event in _listed(found, "events")),
+        tuple(_event(fields_of(event)) for event in readable),
         tuple(filter(None, links)),
-        sum(int(as_number(found.get(key)) or 0) for key in ("dropped_attributes", "dropped_events")),
+        dropped + (readable != events),
         timed=timed,
     )
     yield span
+    if (children := structured(found.get("children"))) and isinstance(children, str | dict):
+        raise ValueError(f"{children!r:.40} is not a list of spans")
     for child in _listed(found, "children"):
         if isinstance(child, dict):
             yield from read_spans({"traceid": span.trace_id} | child, span.span_id)

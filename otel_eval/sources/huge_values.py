@@ -17,7 +17,7 @@ def without_huge_values(batch: Batch, source: str) -> Iterator[Batch | Damage]:
     kept: list[Span | LogRecord] = [*spans, *logs]
     pairs = zip([*batch.spans, *batch.logs], kept, strict=True)
     if changed := [each for whole, each in pairs if whole != each]:
-        cause = f"an attribute is over the limit of {limits.ATTRIBUTE_BYTES // limits.MIB} MiB, and is left out"
+        cause = f"an attribute is over the limit of {limits.ATTRIBUTE_BYTES // limits.MIB} MiB"
         yield Damage(source, None, cause, tuple({each.trace_id: None for each in changed if each.trace_id}))
 
 

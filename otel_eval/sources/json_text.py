@@ -14,7 +14,7 @@ from otel_eval.sources.documents import DocumentReader, trace_ids_in
 from otel_eval.sources.records import REQUEST_START, records
 from otel_eval.sources.text import UNWRITTEN, text_of
 
-_START = re.compile(r'(?:\[\s*)*\{\s*(?:"|$)|^\[\s*$')
+_START = re.compile(r'\{\s*+(?:"|$)|^\[\s*+$')
 _REQUEST_START = re.compile(REQUEST_START)
 _DEBRIS = re.compile(r'"\s*:|[\]}][,\]}]')
 _CLOSES_NOTHING = re.compile(r"[\s,\]]*\}")
@@ -78,7 +78,7 @@ def _search(text: str) -> Iterator[Found | Broken]:
     position = 0
     while position < len(text):
         opening = _START.search(text, position)
-        start = opening.start() if opening else len(text)
+        start = _with_brackets(text, position, opening.start()) if opening else len(text)
         before = text[position:start].strip(", \t\r\n\ufeff\x1e")
         if "\0" in before or (_DEBRIS.search(before) and _SPAN_FIELD.search(text, position)):
             end = start if _REQUEST_START.match(text, start) else _next_request(text, start)
@@ -105,6 +105,12 @@ def _search(text: str) -> Iterator[Found | Broken]:
                 yield Broken("a piece of this JSON is overwritten with zeros", text[start:position])
             elif not before and _CLOSES_NOTHING.match(text, position) and _SPAN_FIELD.search(text, start, position):
                 yield Broken("a piece of this JSON is missing", text)
+
+
+def _with_brackets(text: str, earliest: int, start: int) -> int:
+    """Where the lists open that an object is the first item of."""
+    run = earliest + len(text[earliest:start].rstrip("[ \t\r\n"))
+    return start if (bracket := text.find("[", run, start)) < 0 else bracket
 
 
 def _next_request(text: str, broken_at: int) -> int:

@@ -12,7 +12,7 @@ Numbered = tuple[int, bytes]
 
 REQUEST_START = r'\{\s*"resource(?:Spans|Logs|Metrics)"'
 _REQUEST_START = re.compile(REQUEST_START.encode())
-_STRING = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"')
+_STRING = re.compile(rb'(?<!\\)"[^"\\]*(?:\\.[^"\\]*)*"')
 _OPENER = re.compile(rb'\s*(?:\{\s*(?:"|$)|\[\s*(?:[{\[]|$))')
 _TOKENS = re.compile(rb"(?:[\s\[\]{}:,\d.eE+-]++|true|false|null|NaN|Infinity)*+")
 _FIRST_MEMBER = re.compile(rb'(.*?)(?: {4}| {2})"[\w.]+": ')

@@ -7,7 +7,7 @@ import pytest
 
 import otel_eval
 from otel_eval.sources.batch import Batch, Damage
-from otel_eval.sources.files import read_sources
+from otel_eval.sources.files import find_files, read_file
 from tests.building import CAPTURES
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -30,16 +30,20 @@ def lines_of(rows):
     return "".join(json.dumps(row) + "\n" for row in rows)
 
 
+def items_in(paths):
+    return [item for file in find_files(paths) for item in read_file(file)]
+
+
 def spans_in(*paths):
-    return [span for item in read_sources(paths) if isinstance(item, Batch) for span in item.spans]
+    return [span for item in items_in(paths) if isinstance(item, Batch) for span in item.spans]
 
 
 def damage_in(*paths):
-    return [item for item in read_sources(paths) if isinstance(item, Damage)]
+    return [item for item in items_in(paths) if isinstance(item, Damage)]
 
 
 def formats_in(*paths):
-    return {item.format for item in read_sources(paths) if isinstance(item, Batch)}
+    return {item.format for item in items_in(paths) if isinstance(item, Batch)}
 
 
 def story(run):

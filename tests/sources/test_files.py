@@ -240,3 +240,38 @@ def test_a_lost_piece_that_leaves_a_whole_document_and_spare_brackets(tmp_path):
     documents = [json.dumps(each, indent=2) + "\n" for each in three_runs()]
     documents[1] = documents[1].replace('      "scopeSpans": [\n        {\n', "")
     assert damage_in(saved(tmp_path, "".join(documents)))
+
+
+def test_zeros_that_join_two_texts_of_a_document_are_damage(tmp_path):
+    text = json.dumps(three_runs()[0])
+    start, end = text.index("execute_tool look"), text.rindex('chat", "start')
+    (damage,) = damage_in(saved(tmp_path, text[:start] + "\0" * (end - start) + text[end:]))
+    assert ("zeros" in damage.cause, len(damage.trace_ids)) == (True, 1)
+
+
+ROW = {"question": "q", "contexts": ["c"], "answer": "a"}
+SPAN = {"trace_id": "ab", "span_id": "cd", "name": "chat", "start_time": 1_767_607_200}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        lines_of([ROW, {"question": "q", "answer": "a"}]),
+        lines_of([ROW, ROW])[5:],
+        lines_of([SPAN, {key.replace("trace_id", "trace"): value for key, value in SPAN.items()}]),
+        lines_of([SPAN, SPAN | {"children": '[{"span_id": "ef", "na'}]),
+        lines_of([{"role": "user", "content": "q"}, {"role": "asistant", "content": "a"}]),
+    ],
+)
+def test_a_spoilt_record_among_sound_ones_is_damage(tmp_path, content):
+    assert len(damage_in(saved(tmp_path, content))) == 1
+
+
+def test_events_that_cannot_be_read_count_as_dropped(tmp_path):
+    (span,) = spans_in(saved(tmp_path, SPAN | {"events": "[{'name': 'x', 'at': Timestamp(1)}]"}))
+    assert span.dropped == 1
+
+
+def test_a_row_that_is_lost_names_its_trace(tmp_path):
+    (damage,) = damage_in(saved(tmp_path, f"trace_id,span_id,name,start_time\n{'ab' * 16},cd"))
+    assert damage.trace_ids == ("ab" * 16,)

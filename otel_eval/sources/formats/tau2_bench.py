@@ -1,6 +1,7 @@
 """tau2-bench's results, or one simulation from them."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 from msgspec import Struct
 
@@ -18,7 +19,7 @@ class _Call(Struct):
 
 
 class _Message(Struct):
-    role: str
+    role: Literal["system", "user", "assistant", "tool"]
     content: str | None = None
     timestamp: str | None = None
     tool_calls: list[_Call] | None = None
