@@ -1,12 +1,10 @@
-"""The collector's own figures, in Prometheus's text format."""
+"""The collector's own figures."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from otel_eval.collector.prometheus import Samples, family, label
 from otel_eval.collector.refusals import Cause
-
-_PREFIX = "otel_eval_collector_"
 
 
 @dataclass
@@ -24,9 +22,9 @@ class Counters:
     damaged_records: int = 0
 
     def render(self) -> str:
-        requests = {f'{{signal="{signal}"}}': self.requests[signal] for signal in ("traces", "logs", "metrics")}
-        refusals = {f'{{cause="{cause.label}"}}': self.refusals[cause] for cause in Cause}
-        families: list[tuple[str, str, Mapping[str, int] | int]] = [
+        requests = {label("signal", signal): self.requests[signal] for signal in ("traces", "logs", "metrics")}
+        refusals = {label("cause", cause.label): self.refusals[cause] for cause in Cause}
+        families: list[tuple[str, str, Samples]] = [
             ("accepted_requests_total", "Requests acknowledged.", requests),
             ("accepted_spans_total", "Spans acknowledged.", self.items["traces"]),
             ("accepted_log_records_total", "Log records acknowledged.", self.items["logs"]),
@@ -38,11 +36,4 @@ class Counters:
             ("compaction_failures_total", "Failed attempts to write to the store.", self.compaction_failures),
             ("damaged_records_total", "Damaged stretches found in the log.", self.damaged_records),
         ]
-        return "".join(f"{line}\n" for family in families for line in _lines(*family))
-
-
-def _lines(name: str, meaning: str, samples: Mapping[str, int] | int) -> Iterator[str]:
-    yield f"# HELP {_PREFIX}{name} {meaning}"
-    yield f"# TYPE {_PREFIX}{name} {'counter' if name.endswith('_total') else 'gauge'}"
-    for labels, value in ({"": samples} if isinstance(samples, int) else samples).items():
-        yield f"{_PREFIX}{name}{labels} {value}"
+        return "".join(family(f"collector_{name}", meaning, samples) for name, meaning, samples in families)

@@ -12,7 +12,7 @@ from aiohttp.http import HttpProcessingError
 from google.protobuf.json_format import MessageToJson
 from google.protobuf.message import Message
 
-from otel_eval.collector import limits
+from otel_eval.collector import limits, prometheus
 from otel_eval.collector.compression import ENCODINGS
 from otel_eval.collector.intake import Entrance, Intake, Ticket
 from otel_eval.collector.refusals import RETRY_SECONDS, Cause, Refusal, status_of
@@ -64,7 +64,7 @@ def application(intake: Intake, entrance: Entrance, extras: Extras | None) -> we
         if not intake.is_authorised(request.headers.get("Authorization", "")):
             raise web.HTTPUnauthorized(headers={"WWW-Authenticate": "Bearer"})
         text = intake.counters.render() + (await extras.more_metrics() if extras else "")
-        return web.Response(body=text.encode(), headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})
+        return prometheus.response(text)
 
     async def astray(request: web.Request) -> web.Response:
         paths = [f"/v1/{signal}" for signal in SIGNALS]

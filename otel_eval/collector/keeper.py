@@ -4,7 +4,6 @@ import contextlib
 import logging
 import multiprocessing
 import os
-import signal
 import socket
 import threading
 import time
@@ -14,7 +13,7 @@ from typing import ParamSpec, TypeVar
 
 import msgspec
 
-from otel_eval.collector import compaction
+from otel_eval.collector import compaction, signals
 from otel_eval.collector.counters import Counters
 from otel_eval.store.layout import Store
 from otel_eval.store.log import Log
@@ -133,10 +132,11 @@ class Keeper:
         return True
 
     def _run(self, job: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> T:
-        if self._pool is None:
-            self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start_worker)
         try:
-            return self._pool.submit(job, *arguments, **options).result()
+            with signals.held_back():
+                self._pool = self._pool or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start_worker)
+                running = self._pool.submit(job, *arguments, **options)
+            return running.result()
         except BrokenExecutor:
             self._pool = None
             raise
@@ -151,6 +151,5 @@ def _start_worker() -> None:
             os._exit(1)
 
     os.environ["POLARS_MAX_THREADS"] = "1"  # so that its memory does not grow with the machine
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)
+    signals.on_ending(lambda: None)
     threading.Thread(target=watch, daemon=True).start()

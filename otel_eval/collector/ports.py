@@ -2,9 +2,7 @@
 
 import asyncio
 import contextlib
-import ipaddress
 import os
-import socket
 import ssl
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
@@ -15,6 +13,7 @@ import grpc  # type: ignore[import-untyped]
 from aiohttp import web
 
 from otel_eval.collector.grpc_receiver import grpc_server
+from otel_eval.collector.hosts import resolve
 from otel_eval.collector.http_receiver import Extras, application, server_logger
 from otel_eval.collector.intake import Entrance, Intake
 from otel_eval.collector.requests import Rewrite
@@ -36,17 +35,6 @@ class Address:
     grpc_port: int = 0
     tls: Tls | None = None
 
-    def resolved(self) -> str:
-        """One address for both ports. IPv4 comes first, because clients that say `localhost` all try that."""
-        try:
-            found = socket.getaddrinfo(self.host.strip("[]") or "0.0.0.0", None, type=socket.SOCK_STREAM)
-        except (OSError, UnicodeError) as error:
-            raise InputError(f"--host {self.host}: {getattr(error, 'strerror', None) or error}") from None
-        return str(min(found, key=lambda each: each[0] != socket.AF_INET)[4][0])
-
-    def is_loopback(self) -> bool:
-        return ipaddress.ip_address(self.resolved()).is_loopback
-
 
 @dataclass(frozen=True)
 class Endpoints:
@@ -61,7 +49,7 @@ async def listening(
 ) -> AsyncIterator[Endpoints]:
     """On leaving, the requests in flight are answered."""
     entrance = Entrance(rewrites)
-    ip, tls = address.resolved(), address.tls
+    ip, tls = resolve(address.host), address.tls
     host = f"[{ip}]" if ":" in ip else ip
     context = _tls_context(tls) if tls else None
     runner = web.AppRunner(

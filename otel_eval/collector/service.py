@@ -3,19 +3,20 @@
 import asyncio
 import contextlib
 import logging
-import signal
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from otel_eval.collector.counters import Counters
+from otel_eval.collector.hosts import check_token, is_loopback, resolve
 from otel_eval.collector.http_receiver import Extras
 from otel_eval.collector.intake import Intake
 from otel_eval.collector.keeper import Keeper
 from otel_eval.collector.ports import Address, listening
 from otel_eval.collector.redacting import redact_request, redaction_key
 from otel_eval.collector.requests import Rewrite
+from otel_eval.collector.signals import on_ending
 from otel_eval.model.errors import InputError
 from otel_eval.model.redaction import Redactor
 from otel_eval.store.layout import MARKER, Store, check_marker, locate, unopenable
@@ -58,9 +59,8 @@ def serve(settings: Settings, extras: contextlib.AbstractAsyncContextManager[Ext
 
 
 def _check(settings: Settings) -> None:
-    if settings.token is not None and not (settings.token.isascii() and settings.token.split() == [settings.token]):
-        raise InputError("--token: expected ASCII text without spaces")
-    if not (settings.address.is_loopback() or settings.token or settings.allow_unauthenticated):
+    check_token(settings.token)
+    if not (is_loopback(resolve(settings.address.host)) or settings.token or settings.allow_unauthenticated):
         raise InputError(
             f"--host {settings.address.host}: anyone who can reach it could write to the store; "
             "give --token (or OTEL_EVAL_TOKEN), or --allow-unauthenticated"
@@ -98,12 +98,11 @@ async def _receive(
 ) -> None:
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
 
-    def on_signal(*_: object) -> None:
+    def on_signal() -> None:
         if not loop.is_closed():
             loop.call_soon_threadsafe(stop.set)
 
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, on_signal)
+    on_ending(on_signal)
     async with extras as added, listening(intake, settings.address, rewrites, added) as endpoints:
         _logger.info("collecting into %s", settings.store)
         _logger.info("OTLP/HTTP on %s, OTLP/gRPC on %s", endpoints.http_url, endpoints.grpc_url)

@@ -1,13 +1,16 @@
 """`otel-eval collect`, as a process."""
 
+import contextlib
 import json
 import os
 import shutil
+import signal
 import socket
 import ssl
 import subprocess
 import sys
 import time
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import grpc
@@ -64,6 +67,30 @@ def test_sigterm_finishes_the_request_in_flight_compacts_and_exits_0(tmp_path):
         assert "warning" not in process.output().lower()
     assert (len(list(tmp_path.rglob("*.parquet"))), list(tmp_path.rglob("*.log"))) == (1, [])
     assert stored_ids(tmp_path) == ids_of(spans)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_ctrl_c_while_its_processes_start_ends_them_all_cleanly(tmp_path):
+    def children():
+        with contextlib.suppress(OSError):  # threads come and go
+            return sum(len(file.read_text().split()) for file in Path(f"/proc/{process.pid}/task").glob("*/children"))
+
+    store = fill(tmp_path / "store", spans := trace(), compacted=False)
+    (tmp_path / "suite.json").write_text("{}")
+    words = ["collect", "--store", store, "--http-port", "0", "--grpc-port", "0", "--suite", tmp_path / "suite.json"]
+    with subprocess.Popen(
+        [sys.executable, "-m", "otel_eval", *words],
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+    ) as process:
+        try:
+            eventually(lambda: children() == 3)
+            os.killpg(process.pid, signal.SIGINT)
+            output = process.communicate(timeout=90)[1].decode()  # the pipe closes once every one of them has ended
+        finally:
+            process.kill()
+    assert (process.returncode, "Traceback" in output, "warning" in output) == (0, False, False), output
+    assert stored_ids(store) == ids_of(spans)
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")

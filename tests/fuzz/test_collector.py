@@ -10,7 +10,7 @@ from pathlib import Path
 
 import grpc
 from google.protobuf.message import DecodeError, EncodeError
-from hypothesis import event, example, given, settings
+from hypothesis import Phase, event, example, given, settings
 from hypothesis import strategies as st
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
@@ -28,8 +28,10 @@ from tests.fuzz import mutations
 from tests.fuzz.auditing import SUITE, audit_fully
 from tests.sources.replaying import requests_in
 
-# An example takes a store through its whole life, so a quick run takes only a few.
-lives = settings(max_examples=max(4, settings().max_examples // 6 - 20))
+# An example takes a store through its whole life, so a quick run takes only a few, and none is shrunk.
+lives = settings(
+    max_examples=max(4, settings().max_examples // 6 - 20), phases=[Phase.explicit, Phase.reuse, Phase.generate]
+)
 randoms = st.randoms(use_true_random=True)
 COMPRESSIONS = {"identity": bytes, "gzip": gzip.compress, "deflate": zlib.compress, "zstd": zstd.compress}
 # These leave a request valid more often than the others do, so that it gets further.

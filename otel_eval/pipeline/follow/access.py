@@ -2,10 +2,11 @@
 
 import base64
 import hmac
-import ipaddress
 from urllib.parse import urlsplit
 
 from aiohttp import web
+
+from otel_eval.collector.hosts import is_loopback
 
 HEADERS = {
     "Cache-Control": "no-store",
@@ -33,14 +34,6 @@ def check_access(request: web.Request, token: str | None) -> None:
     # A web site can point its own name at 127.0.0.1, but the browser then still sends that name.
     elif not (is_loopback(request.remote or "") and is_loopback(_name_in(request.host))):
         raise web.HTTPForbidden(text="Without a token, this is only served to localhost.\n", headers=HEADERS)
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host.strip("[]"))
-    except ValueError:
-        return host.lower() == "localhost"
-    return bool((getattr(address, "ipv4_mapped", None) or address).is_loopback)
 
 
 def _name_in(host: str) -> str:

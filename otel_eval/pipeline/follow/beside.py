@@ -15,9 +15,10 @@ import aiohttp
 from aiohttp import web
 
 from otel_eval.collector.http_receiver import Extras
+from otel_eval.collector.prometheus import family
+from otel_eval.collector.signals import held_back
 from otel_eval.model.errors import InputError
 from otel_eval.pipeline.follow.access import HEADERS, check_access
-from otel_eval.pipeline.follow.figures import family
 from otel_eval.pipeline.follow.settings import Settings
 
 _RESTART_SECONDS = 2.0
@@ -76,7 +77,8 @@ class _Child:
         line, its_end = context.Pipe()
         self._process = context.Process(target=_main, args=(its_end, *self._arguments), name="otel-eval follower")
         self._close_line = line.close
-        self._process.start()
+        with held_back():
+            self._process.start()
         its_end.close()
         try:
             while not line.poll():

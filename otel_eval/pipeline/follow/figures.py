@@ -1,13 +1,11 @@
-"""A follower's figures, in Prometheus's text format. No label's value comes from a trace."""
+"""A follower's figures. No label's value comes from a trace."""
 
-from collections.abc import Mapping
 from typing import get_args
 
 from otel_eval.checks.registry import built_in_checks
+from otel_eval.collector.prometheus import Samples, family, label
 from otel_eval.model.finding import Verdict
 from otel_eval.pipeline.follow.state import State
-
-_PREFIX = "otel_eval_"
 
 
 def render_figures(state: State, lag_seconds: float) -> str:
@@ -15,9 +13,9 @@ def render_figures(state: State, lag_seconds: float) -> str:
     # A counter must be seen at 0 before its first rise can be.
     checks = [name for name, check in built_in_checks().items() if check.severity == "violation"]
     checks += [name.removeprefix("violations ") for name in figures if name.startswith("violations ")]
-    violations = {_label("check", check): figures[f"violations {check}"] for check in checks}
-    runs = {_label("verdict", verdict): figures[f"runs {verdict}"] for verdict in get_args(Verdict)}
-    families: list[tuple[str, str, Mapping[str, float] | float]] = [
+    violations = {label("check", check): figures[f"violations {check}"] for check in checks}
+    runs = {label("verdict", verdict): figures[f"runs {verdict}"] for verdict in get_args(Verdict)}
+    families: list[tuple[str, str, Samples]] = [
         ("violations_total", "Violations seen, each once.", violations),
         ("runs", "Runs by their latest verdict. A revision moves a run from one to another.", runs),
         ("runs_in_progress", "Runs that have not closed.", state.value("SELECT count(*) FROM runs WHERE open")),
@@ -29,17 +27,3 @@ def render_figures(state: State, lag_seconds: float) -> str:
         ("export_events_dropped_total", "Evaluation events given up on.", figures["dropped"]),
     ]
     return "".join(family(*each) for each in families)
-
-
-def family(name: str, meaning: str, samples: Mapping[str, float] | float) -> str:
-    kind = "counter" if name.endswith("_total") else "gauge"
-    lines = [f"# HELP {_PREFIX}{name} {meaning}", f"# TYPE {_PREFIX}{name} {kind}"]
-    lines += [
-        f"{_PREFIX}{name}{k} {v}" for k, v in (samples if isinstance(samples, Mapping) else {"": samples}).items()
-    ]
-    return "\n".join(lines) + "\n"
-
-
-def _label(name: str, value: str) -> str:
-    escaped = value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
-    return f'{{{name}="{escaped}"}}'

@@ -13,9 +13,11 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
+from otel_eval.collector import prometheus
+from otel_eval.collector.hosts import check_token, is_loopback, resolve
 from otel_eval.model.errors import InputError
 from otel_eval.model.values import Json
-from otel_eval.pipeline.follow.access import HEADERS, check_access, is_loopback
+from otel_eval.pipeline.follow.access import HEADERS, check_access
 from otel_eval.pipeline.follow.figures import render_figures
 from otel_eval.pipeline.follow.recent import recent_report, window_start
 from otel_eval.pipeline.follow.settings import Settings
@@ -84,16 +86,12 @@ class Pages:
 
 
 def bind(door: Door) -> socket.socket:
-    if door.token is not None and not (door.token.isascii() and door.token.split() == [door.token]):
-        raise InputError("--token: expected ASCII text without spaces")
+    check_token(door.token)
+    ip = resolve(door.host)
+    if not door.token and not is_loopback(ip):
+        raise InputError(f"--host {door.host}: the page shows trace text; give --token (or OTEL_EVAL_TOKEN)")
     try:
-        found = socket.getaddrinfo(door.host.strip("[]") or "0.0.0.0", door.port, type=socket.SOCK_STREAM)
-        family, *_, address = min(found, key=lambda each: each[0] != socket.AF_INET)
-        if not door.token and not is_loopback(str(address[0])):
-            raise InputError(f"--host {door.host}: the page shows trace text; give --token (or OTEL_EVAL_TOKEN)")
-        return socket.create_server(address, family=family)
-    except (socket.gaierror, UnicodeError) as error:
-        raise InputError(f"--host {door.host}: {getattr(error, 'strerror', None) or error}") from None
+        return socket.create_server((ip, door.port), family=socket.AF_INET6 if ":" in ip else socket.AF_INET)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else error
         raise InputError(f"cannot listen on {door.host}:{door.port}: {cause}; choose another --http-port") from None
@@ -138,8 +136,7 @@ def _application(token: str | None, pages: Pages, renderer: ThreadPoolExecutor) 
         return web.json_response(await asyncio.to_thread(pages.status))
 
     async def metrics(_: web.Request) -> web.Response:
-        text = await asyncio.to_thread(pages.figures)
-        return web.Response(body=text.encode(), headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})
+        return prometheus.response(await asyncio.to_thread(pages.figures))
 
     async def health(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")

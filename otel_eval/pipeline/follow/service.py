@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import signal
 import sqlite3
 import sys
 import threading
@@ -10,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from otel_eval.collector.signals import on_ending
 from otel_eval.model.errors import InputError
 from otel_eval.pipeline.follow import outbox
 from otel_eval.pipeline.follow.follower import Follower
@@ -54,9 +54,8 @@ def follow(settings: Settings, door: Door, on_ready: Callable[[int], None], stop
 
 def stop_on_signals() -> threading.Event:
     stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        # From another thread, as this one may hold the event's lock when the signal comes.
-        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+    # From another thread, as this one may hold the event's lock when the signal comes.
+    on_ending(lambda: threading.Thread(target=stop.set).start())
     return stop
 
 
