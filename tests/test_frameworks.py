@@ -94,7 +94,7 @@ def test_the_verdict_follows_the_evidence(name):
         True,
     )
     violation = None if unseen else VIOLATIONS.get(scenario)
-    verdict = "violation" if violation else "inconclusive" if "output" in hidden else VERDICTS[scenario]
+    verdict = "violation" if violation else "inconclusive" if unseen or "output" in hidden else VERDICTS[scenario]
     report = otel_eval.audit(capture(name), suite=INVOICES, task="overdue-total")
     found = Counter(report.findings["check"])
 

@@ -10,6 +10,9 @@ from otel_eval.model.span import Span
 from otel_eval.model.values import Json
 
 Kind = Literal["model", "tool", "agent", "chain", "retrieval", "other"]
+# Where several apply to a span, the more specific is believed. A platform takes in others' spans and adds a coarser
+# account of its own.
+Layer = Literal["framework", "convention", "standard", "platform", "fallback"]
 
 # An attribute's name, or a function that gives None when the span has nothing to say. The first to speak is believed.
 Witnesses = tuple[str | Callable[[Span], Json], ...]
@@ -18,6 +21,7 @@ Witnesses = tuple[str | Callable[[Span], Json], ...]
 @dataclass(frozen=True, slots=True)
 class Dialect:
     name: str
+    layer: Layer = "framework"
     marks: tuple[str, ...] = ()  # the dialect applies to a span that has a key starting with one of these
     scopes: tuple[str, ...] = ()  # or whose instrumentation scope does
     content: tuple[str, ...] = ()  # likewise: keys that hold content or counters, and so do not describe a run
@@ -29,6 +33,7 @@ class Dialect:
     error: Witnesses = ()
 
     approval: Witnesses = ()  # whether an invocation stops for a person's approval, or goes on after it
+    silent: Witnesses = ()  # whether the span ends well even if its work fails or waits, so that only a result can tell
     lost: Witnesses = ()  # the kinds of gap that the span itself admits
 
     input: Witnesses = ()
@@ -54,7 +59,6 @@ class Dialect:
     parameters: Witnesses = ()  # the tool's JSON Schema
     result: Witnesses = ()
     status: Witnesses = ()
-    silent: Witnesses = ()  # whether the span ends well even if the call fails, so that only a result can tell
     handoff: Witnesses = ()
     transport: Witnesses = ()
     read_only: Witnesses = ()

@@ -63,6 +63,8 @@ def executed_arguments(value: Json, parameters: Json = None) -> Arguments:
         return UNKNOWN
     if not isinstance(data, dict):
         return _by_position([unquoted(data) if isinstance(data, str) else data], {}, parameters)
+    if "INVALID_JSON" in data and len(data) == 1:
+        return requested_arguments(data["INVALID_JSON"])
     if "input_str" in data and ("tags" in data or "inputs" in data or "kwargs" in data):
         inputs = data.get("inputs")
         return Arguments(inputs) if isinstance(inputs, dict) else executed_arguments(data["input_str"], parameters)

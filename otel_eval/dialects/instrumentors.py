@@ -112,6 +112,10 @@ INSTRUMENTORS = (
         "From 7, put a span with gen_ai.conversation.id around each turn.",
     ),
     Instrumentor("Mastra", ("@mastra/",), "mastra", "Leave hideInput and hideOutput off in the call's tracingOptions."),
+    Instrumentor("Haystack", ("haystack",), "haystack", "Set HAYSTACK_CONTENT_TRACING_ENABLED=true."),
+    Instrumentor("Laminar", ("lmnr.",), "laminar", "Unset LMNR_TRACE_CONTENT."),
+    Instrumentor("OpenLIT", ("openlit.",), None, "Pass capture_message_content=True to openlit.init()."),
+    Instrumentor("OpenTelemetry's GenAI instrumentors", ("opentelemetry.instrumentation.genai.",), None, _STANDARD),
     Instrumentor(
         "MCP",
         ("mcp",),
@@ -143,7 +147,7 @@ INSTRUMENTORS = (
         "OpenLLMetry",
         (
             *("traceloop", "@traceloop"),
-            *(f"opentelemetry.instrumentation.{name}" for name in ("langchain", "llamaindex", "crewai")),
+            *(f"opentelemetry.instrumentation.{name}" for name in ("langchain", "llamaindex", "crewai", "agno")),
             *(f"opentelemetry.instrumentation.{name}" for name in ("openai.v", "anthropic")),
         ),
         "openllmetry",

@@ -165,6 +165,8 @@ def _read_message(data: dict[str, Json], role: str) -> list[ChatMessage]:
     messages = _assemble(parts, role, bare=False) or [ChatMessage(role, hidden=content is None)]
     if role == "assistant" and (usage := usage_in(data)):
         messages[-1] = replace(messages[-1], usage=usage)
+    if data.get("finish_reason") == "error":
+        messages[-1] = replace(messages[-1], failed=True)
     return messages
 
 

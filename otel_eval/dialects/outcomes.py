@@ -35,7 +35,7 @@ _NEVER_RAN = re.compile(
     r"|\d+ validation errors?\b|an error occurred|invalid (?:tool|json|arg|input)"
     r"|(?:unknown|unavailable|no such) (?:tool|function)|(?:the )?(?:tool|function)\b[^.\n]{0,120}"
     r"(?:not found|not exist|failed|not part of|not available|not registered)"
-    r"|[^\n]{0,80} is not a valid tool|(?:validation|execution) failed|failed to (?:execute|run|call|parse))",
+    r"|[^\n]{0,80} is not a valid tool|(?:\w+ )?(?:validation|execution) failed|failed to (?:execute|run|call|parse))",
     re.IGNORECASE,
 )
 _REFUSAL_ANYWHERE = re.compile(rf"\b(?:{_REFUSED}|forbidden)\b", re.IGNORECASE)

@@ -52,7 +52,7 @@ def read_plain_messages(payload: str) -> list[ChatMessage] | None:
         return None
     messages = []
     for message in listed:
-        if len(message.parts) != 1:
+        if len(message.parts) != 1 or message.finish_reason == "error":
             return None
         part = message.parts[0]
         if type(part) is _Text:

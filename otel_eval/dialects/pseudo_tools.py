@@ -5,7 +5,8 @@ import re
 from otel_eval.model.step import Arguments
 from otel_eval.model.values import Json, as_text
 
-_DELIVER_THE_ANSWER = frozenset({"final_answer", "final_result", "set_model_response", "StructuredOutput"})
+ANSWER_TOOL = "final_result"
+_DELIVER_THE_ANSWER = frozenset({ANSWER_TOOL, "final_answer", "set_model_response", "StructuredOutput"})
 _PLUMBING = frozenset({"adk_request_confirmation", "adk_request_credential"})
 # Any agent may have a real tool of such a name, so it counts only in the loop (scope, span) that reserves it.
 END_A_LOOP = dict.fromkeys(("submit", "finish"), ("openinference.instrumentation.dspy", "ReAct."))
@@ -28,6 +29,16 @@ def tool_in(label: str) -> str:
 
 def delivers_answer(name: str) -> bool:
     return name in _DELIVER_THE_ANSWER or name.startswith("final_result_")
+
+
+def acknowledges_answer(result: Json) -> bool:
+    """LangChain names its tool for structured output after the user's class, and replies to it in the tool's place."""
+    return isinstance(result, str) and result.startswith("Returning structured response")
+
+
+def may_deliver_answer(name: str, scope: str) -> bool:
+    """For a request whose reply is out of sight."""
+    return "langchain" in scope and name[:1].isupper() and name.isalnum()
 
 
 def is_pseudo_tool(name: str) -> bool:

@@ -10,35 +10,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from otel_eval.dialects import outcomes
-from otel_eval.dialects.adk import ADK
-from otel_eval.dialects.autogen import AUTOGEN
-from otel_eval.dialects.coding.claude_code import CLAUDE_CODE
-from otel_eval.dialects.coding.gemini_cli import GEMINI_CLI
-from otel_eval.dialects.coding.session import SESSION
-from otel_eval.dialects.crewai import CREWAI
 from otel_eval.dialects.dialect import Dialect, Kind, Witnesses
 from otel_eval.dialects.documents import read_documents
 from otel_eval.dialects.envelopes import UNKNOWN, UNTOLD, executed_arguments, read_result
-from otel_eval.dialects.genai import GENAI
-from otel_eval.dialects.langfuse import LANGFUSE
-from otel_eval.dialects.langsmith import LANGSMITH
-from otel_eval.dialects.llamaindex import LLAMAINDEX
-from otel_eval.dialects.logfire import LOGFIRE
-from otel_eval.dialects.mastra import MASTRA
-from otel_eval.dialects.mcp import MCP
 from otel_eval.dialects.messages import read_messages
-from otel_eval.dialects.mlflow import MLFLOW
-from otel_eval.dialects.openinference import OPENINFERENCE
-from otel_eval.dialects.openllmetry import OPENLLMETRY
 from otel_eval.dialects.own import in_house
 from otel_eval.dialects.payloads import decode, pick, text_or_none, unquoted
 from otel_eval.dialects.plain_messages import read_plain_messages
 from otel_eval.dialects.pseudo_tools import is_generic, tool_in
-from otel_eval.dialects.pydantic_ai import PYDANTIC_AI
+from otel_eval.dialects.registry import built_in_dialects
 from otel_eval.dialects.relay import relay_of
-from otel_eval.dialects.strands import STRANDS
 from otel_eval.dialects.usage import inclusive_usage
-from otel_eval.dialects.vercel import VERCEL
 from otel_eval.model.run import Document, GapKind, Status
 from otel_eval.model.span import Span
 from otel_eval.model.step import (
@@ -56,19 +38,7 @@ from otel_eval.model.step import (
 )
 from otel_eval.model.values import MAY_OPEN_PLACEHOLDER, Json, as_text, is_placeholder
 
-# The more specific come first. GenAI applies to every span, since its content may be in events alone.
-_DIALECTS = (
-    *(SESSION, CLAUDE_CODE, GEMINI_CLI, ADK, STRANDS, PYDANTIC_AI, LANGSMITH, CREWAI, LLAMAINDEX, AUTOGEN),
-    *(MASTRA, MCP, VERCEL, OPENINFERENCE, OPENLLMETRY),
-)
-_UNTYPED = Dialect(
-    "untyped",
-    marks=("input.value", "output.value", "gen_ai.input.messages", "gen_ai.output.messages"),
-    guessed_kind=(lambda span: "chain",),
-)
-# Platforms that take in others' spans and add a coarser account of their own.
-_PLATFORMS = (LOGFIRE, LANGFUSE, MLFLOW, _UNTYPED)
-_FACTS = tuple(field.name for field in fields(Dialect) if field.name not in ("name", "marks", "scopes", "content"))
+_FACTS = tuple(field.name for field in fields(Dialect) if field.type == Witnesses)
 _MAY_NOT_BE_PLAIN = MAY_OPEN_PLACEHOLDER | {'"'}
 _GAP_KINDS = get_args(GapKind)
 
@@ -89,7 +59,7 @@ def dialects_of(keys: Collection[str], scope: str, names: AttributeNames) -> lis
     def applies(dialect: Dialect) -> bool:
         return scope.startswith(dialect.scopes) or any(key.startswith(dialect.marks) for key in keys)
 
-    return [*filter(applies, (in_house(dict(names)), *_DIALECTS)), GENAI, *filter(applies, _PLATFORMS)]
+    return list(filter(applies, (in_house(dict(names)), *built_in_dialects())))
 
 
 @lru_cache(maxsize=2048)
@@ -194,7 +164,8 @@ def read_step(span: Span, names: AttributeNames = ()) -> Step:
         agent = span.name.removeprefix("invoke_agent ")
     stated = _first(dialect.lost, span) if dialect.lost else None
     lost = tuple(kind for kind in _GAP_KINDS if kind in stated) if isinstance(stated, list) else ()
-    return AgentStep(span, agent, error, keys, read_input, read_output, usage, cost, instructions, answer, lost)
+    silent = bool(dialect.silent and _first(dialect.silent, span))
+    return AgentStep(span, agent, error, keys, read_input, read_output, usage, cost, instructions, answer, lost, silent)
 
 
 def _is_for_tools(finish_reason: Json) -> bool | None:
@@ -271,7 +242,7 @@ def _tool_step(dialect: Dialect, span: Span, agent: str | None, error: str | Non
     name = _text(dialect.tool_name, span)
     # The input and output of a span that only marks a handoff are the agents' names.
     marks_only = handoff and name is not None and name not in span.attributes.values()
-    if result is None and dialect.silent and _first(dialect.silent, span):
+    if result is None and dialect.silent and not handoff and _first(dialect.silent, span):
         result = UNTOLD
     name = name or tool_in(span.name)
     return ToolStep(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from otel_eval.dialects.coding import gemini_cli, session
-from otel_eval.dialects.genai import CHOICE_EVENT, DETAILS_EVENT, GENAI, MESSAGE_EVENTS
+from otel_eval.dialects.conventions.genai import CHOICE_EVENT, CONVERSATION_KEYS, DETAILS_EVENT, MESSAGE_EVENTS
 from otel_eval.dialects.messages import read_messages
 from otel_eval.dialects.own import RUN_ID
 from otel_eval.dialects.payloads import decode, pick, text_or_none
@@ -31,7 +31,7 @@ def place(record: LogRecord) -> LogRecord | None:
         return None  # its own records say the same
     if record.trace_id and record.span_id:
         return record
-    has_home = any(key in record.attributes or key in record.resource for key in (RUN_ID, *GENAI.conversation_id))
+    has_home = any(key in record.attributes or key in record.resource for key in (RUN_ID, *CONVERSATION_KEYS))
     if not record.trace_id and not has_home:
         return None
     return replace(record, trace_id=record.trace_id or made_up_id(record, 32), span_id=made_up_id(record, 16))

@@ -56,6 +56,7 @@ class ChatMessage(Struct, frozen=True, gc=False):
     bare: bool = False  # a plain value, whose role is assumed from where it stood
     usage: Usage | None = None
     hides_call: bool = False  # one of its requests could not be read
+    failed: bool = False  # it is an error's text, in the place of an answer
 
 
 class Relay(Struct, frozen=True, gc=False, array_like=True):
@@ -99,6 +100,8 @@ class ChainStep(TalkingStep, frozen=True):
 @final
 class AgentStep(ChainStep, frozen=True):
     """An invocation of an agent or workflow."""
+
+    silent: bool = False  # it ends in the same way whether it is done or waits for approval
 
 
 @final

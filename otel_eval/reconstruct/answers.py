@@ -11,10 +11,13 @@ from otel_eval.reconstruct.inferences import Inference
 from otel_eval.reconstruct.tree import Node, ancestors
 from otel_eval.reconstruct.turns import Turn
 
+_SHORTEST_ID = 6  # of those that an answer does not contain by chance
+
 
 class Reply(Struct, frozen=True):
     text: str
     node: Node
+    failed: bool = False  # the text is an error's
 
 
 class Ending(Struct, frozen=True):
@@ -32,6 +35,10 @@ def find_ending(turn: Turn) -> Ending:
     lineage = [*reversed(list(ancestors(lead))), lead]
     spoken = _spoken(last) or _delivered_by_tool(nodes[-1])
     declared, ends_in_result = _declared(lineage, spoken, last is None)
+    if declared and spoken is None and last and _reports_stop(declared.text, last):
+        declared = None
+    if declared and declared.failed:
+        return Ending(None, (), declared.text, False, True)
     answer = declared or spoken
     cut = answer is not None and was_cut(answer.text, [node.span.attributes for node in lineage])
     error = None if declared else _crash(lineage, nodes[-1], answered=spoken is not None)
@@ -91,12 +98,19 @@ def _declared(lineage: list[Node], spoken: Reply | None, is_silent: bool) -> tup
         if last is not None and last.role == "tool":
             return None, True
         if last is not None and last.role == "assistant" and last.text and not last.hidden and not last.requests:
-            return _better(Reply(undecorated(last.text), node), spoken), False
+            return _better(Reply(undecorated(last.text), node, last.failed), spoken), False
         if last is not None and last.text == "" and not (last.hidden or last.bare or last.requests) and is_silent:
             return Reply("", node), False
         if node.step.error:
             break  # what the steps inside it returned never reached the user
     return None, False
+
+
+def _reports_stop(text: str, last: Inference) -> bool:
+    """Whether an invocation returned the model's error, or the calls that wait for approval, in place of an answer."""
+    if last.error:
+        return text in last.error
+    return any(request.id and len(request.id) >= _SHORTEST_ID and request.id in text for request in last.requests)
 
 
 def _better(declared: Reply, spoken: Reply | None) -> Reply:

@@ -88,7 +88,7 @@ def settle(
 def _is_the_frameworks(attempt: Attempt) -> bool:
     name = attempt.name
     if name not in END_A_LOOP:
-        return is_pseudo_tool(name)
+        return attempt.delivers or is_pseudo_tool(name)
     scope, loop = END_A_LOOP[name]
     top = top_of(attempt.node).span
     loop_is_lost = top.parent_id is not None and not top.remote_parent and top.scope == scope
@@ -144,6 +144,8 @@ def _status(
     if attempt.execution is not None:
         step = attempt.execution.step
         if step.status != "ok":
+            if step.status == "error" and result is not None and status_of_result(result.value) == "denied":
+                return "denied", step.span.ended  # the span's own error names no cause
             return step.status, step.span.ended
         if step.result is UNTOLD and not (result and (result.captured or result.status)):
             return "requested", False

@@ -5,7 +5,8 @@ import re
 from msgspec import Struct
 from msgspec.structs import replace
 
-from otel_eval.dialects.envelopes import requested_arguments
+from otel_eval.dialects.envelopes import UNTOLD, requested_arguments
+from otel_eval.dialects.outcomes import status_of_result
 from otel_eval.dialects.payloads import pick
 from otel_eval.model.step import AgentStep, ModelStep, ToolStep
 from otel_eval.model.values import fingerprint
@@ -38,6 +39,8 @@ def find_executions(nodes: list[Node]) -> list[Execution]:
         if same is None and step.call_id and (twin := latest_by_id.get((step.name, step.call_id))):
             overlaps = node.span.start < twin.node.span.end and node.under is twin.node.under
             same = twin if overlaps and not _conflict(twin.step, step) else None
+            if same is None and twin.step.result and status_of_result(twin.step.result.value) == "requested":
+                superseded.add(twin)
         if same is None and not step.call_id:
             same = next((each for each in executions[-_MOST_AT_ONCE:] if _is_seen_twice(each, node, step)), None)
         if same is not None:
@@ -49,14 +52,20 @@ def find_executions(nodes: list[Node]) -> list[Execution]:
         executions.append(execution)
         if step.call_id:
             latest_by_id[step.name, step.call_id] = execution
-        if waiting or step.status == "requested":
+        may_wait = step.status == "requested" or (step.result is UNTOLD and step.arguments.named is not None)
+        if waiting or may_wait:
             # A call that waited for approval has a second span when it is resumed.
             identity = step.name, step.call_id or fingerprint(step.arguments)
-            if identity in waiting:
-                superseded.add(waiting.pop(identity))
-            if step.status == "requested":
+            held = waiting.pop(identity, None)
+            if held and (held.step.status == "requested" or _nearest_agent(held.node) is not _nearest_agent(node)):
+                superseded.add(held)
+            if may_wait:
                 waiting[identity] = execution
     return [execution for execution in executions if execution not in superseded] if superseded else executions
+
+
+def _nearest_agent(node: Node) -> Node | None:
+    return next((above for above in ancestors(node) if type(above.step) is AgentStep), None)
 
 
 def _wraps(outer: Execution, node: Node, inner: ToolStep) -> bool:

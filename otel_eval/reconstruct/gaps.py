@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from otel_eval.dialects.conventions.genai import names_model
 from otel_eval.model.run import Gap, GapKind
 from otel_eval.model.step import AgentStep, ChatMessage, ModelStep, RetrievalStep, ToolStep
 from otel_eval.reconstruct.answers import Ending
 from otel_eval.reconstruct.calls import Calls
 from otel_eval.reconstruct.inferences import Inference
-from otel_eval.reconstruct.tree import Node, Tree, top_of
+from otel_eval.reconstruct.tree import Node, Tree, ancestors, top_of
 from otel_eval.reconstruct.turns import Turn, last_user_text
 
 _CAPTURE = "Turn on content capture in the instrumentor, and lift any limit on attribute length."
@@ -68,7 +69,7 @@ def find_gaps(
     """`stands_alone`: no id ties the run's traces to any others."""
     nodes, first = tree.nodes, turns[0]
     fragments = _lone_calls(turns) if stands_alone and not inferences else []
-    unknown_calls = [*_asked_for_unknown_tools(inferences), *calls.unnamed]
+    unknown_calls = [*(_asked_for_unknown_tools(inferences) if inferences else _answers_unseen(nodes)), *calls.unnamed]
     at_spans: dict[GapKind, Sequence[Node]] = {
         "input-not-captured": [turn.opening.node for turn in turns if turn.opening.text is None],
         "answer-not-captured": [turns[number].nodes[-1] for number, end in enumerate(endings) if end.hidden],
@@ -157,11 +158,23 @@ def _began_out_of_sight(turn: Turn, stands_alone: bool) -> bool:
 
 
 def _opaque(nodes: list[Node]) -> Iterator[Node]:
-    """An agent that used tokens, though its instrumentor shows neither a model call, a tool nor a transcript."""
+    """An agent that used a model, though its instrumentor shows neither a model call, a tool nor a transcript."""
     for node in nodes:
-        step = node.step
-        if type(step) is AgentStep and step.usage and not any(m.role == "user" for m in step.read_output()):
-            yield node
+        if type(step := node.step) is AgentStep:
+            output = step.read_output()
+            shows_nothing = names_model(node.span) and not (output or step.answer or step.error)
+            if shows_nothing or (step.usage and not any(message.role == "user" for message in output)):
+                yield node
+
+
+def _answers_unseen(nodes: list[Node]) -> Iterator[Node]:
+    """An agent that goes on from the reply to a call, such as a refusal, when no span shows that call."""
+    seen = {node.step.call_id for node in nodes if type(node.step) is ToolStep}
+    for node in nodes:
+        if type(node.step) is AgentStep:
+            replies = [result for message in node.step.read_input()[-1:] for result in message.results]
+            if any(reply.id not in seen for reply in replies):
+                yield node
 
 
 def _last_heard_of(
@@ -178,6 +191,7 @@ def _last_heard_of(
         wrapper is None
         or out_of_sight
         or isinstance(top_of(last.node).step, ModelStep)
+        or (not endings[-1].error and any(type(n.step) is AgentStep and n.step.silent for n in ancestors(last.node)))
         or (not endings[-1].error and _had_time_to_answer(nodes, inferences))
     ):
         yield last.node

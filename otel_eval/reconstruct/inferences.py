@@ -184,7 +184,9 @@ def _are_twins(first: Inference, second: Inference) -> bool:
 
 def _read_own_output(inference: Inference) -> None:
     steps = inference.steps
-    inference.usage = steps[0].usage or next((step.usage for step in steps if step.usage), None)
+    inference.usage = steps[0].usage
+    if inference.usage is None and not steps[0].error:  # what a span around a failed call counts is the other calls'
+        inference.usage = next((step.usage for step in steps if step.usage), None)
     for step in steps:
         output = step.read_output()
         if not inference.output or _shows_calls(output, inference):

@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from otel_eval.dialects.pseudo_tools import is_generic
+from otel_eval.dialects.pseudo_tools import ANSWER_TOOL, is_generic
 from otel_eval.model.step import Arguments, Request, Result, ToolStep
 from otel_eval.reconstruct.executions import Execution, dispatched, looks_like_dispatcher
 from otel_eval.reconstruct.inferences import Inference
@@ -28,6 +28,7 @@ class Attempt(Struct, eq=False):
     execution: Execution | None = None
     replayed: Result | None = None  # its result as a later model call was told it
     unasked: bool = False  # no model response shows it, so its step is a guess
+    delivers: bool = False  # it only hands over the answer, though its name does not say so
 
     @property
     def name(self) -> str:
@@ -74,7 +75,7 @@ class _Pairer:
         attempt = attempt or self._retry(execution.step) or self._unrequested(execution)
         if attempt.request and attempt.request.name != execution.step.name and (inner := dispatched(execution.step)):
             execution.step = inner if inner.name == attempt.request.name else execution.step
-        attempt.execution = execution
+        attempt.execution, attempt.delivers = execution, execution.step.name == ANSWER_TOOL
         if (inference := attempt.inference or self._latest.get(execution.node.under)) is not None:
             inference.acted_on = True
 
@@ -123,7 +124,11 @@ class _Pairer:
     def _unrequested(self, execution: Execution) -> Attempt:
         node = execution.node
         inference = self._latest.get(node.under)
-        if inference is not None and not inference.known and inference.node.span.trace_id == node.span.trace_id:
+        if (
+            inference is not None
+            and _may_hide_requests(inference)
+            and inference.node.span.trace_id == node.span.trace_id
+        ):
             attempt = Attempt(node, (inference.node.order, 0), None, inference, unasked=True)
         else:
             # With no model response to go by, only overlap in time says that calls have no order.
@@ -148,6 +153,11 @@ def pair(inferences: list[Inference], executions: list[Execution]) -> list[Attem
         else:
             pairer.run(event)
     return pairer.attempts
+
+
+def _may_hide_requests(inference: Inference) -> bool:
+    """Some instrumentors run parallel requests together, into one whose arguments cannot be read."""
+    return not inference.known or any(request.arguments.unnamed for request in inference.requests)
 
 
 def _is_alias(step: ToolStep, attempt: Attempt) -> bool:

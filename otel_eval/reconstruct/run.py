@@ -15,6 +15,7 @@ from otel_eval.model.step import AgentStep, ChatMessage, ModelStep, RetrievalSte
 from otel_eval.model.values import Json
 from otel_eval.reconstruct.answers import Ending, find_ending
 from otel_eval.reconstruct.calls import Calls, replayed_calls, settle
+from otel_eval.reconstruct.deliveries import mark_deliveries
 from otel_eval.reconstruct.executions import find_executions
 from otel_eval.reconstruct.gaps import find_gaps
 from otel_eval.reconstruct.inferences import Inference, find_inferences
@@ -53,6 +54,7 @@ def outline(traces: Sequence[Trace], options: Options) -> Outline:
     tree, inferences, attempts = _paired(steps, options)
     if calls := unmarked_calls(attempts, tree.nodes, options):
         tree, inferences, attempts = _paired([calls.get(id(step), step) for step in steps], options)
+    mark_deliveries(attempts)
     return Outline(traces, tree, inferences, attempts, find_turns(tree.nodes, inferences))
 
 
@@ -77,7 +79,8 @@ def assemble(shape: Outline, options: Options) -> Run | None:
     model_calls = tuple([_model_call(inference, calls, origin, options) for inference in inferences])
     # A call that only a replay shows was asked for by a model call whose usage is lost with it.
     # So was one that ran inside a model's span, which then stands for a whole loop and counts only its last call.
-    looped = [a for a in shape.attempts if a.unasked and a.node.parent and type(a.node.parent.step) is ModelStep]
+    around = [a.node.parent.step for a in shape.attempts if a.unasked and a.node.parent]
+    looped = [step for step in around if type(step) is ModelStep and not step.finished_for_tools]
     sent, received, cost = (None, None, None) if lost or looped else _totals(model_calls, nodes)
     searches = find_searches(nodes)
     trace_ids = tuple(dict.fromkeys([node.span.trace_id for node in nodes]))

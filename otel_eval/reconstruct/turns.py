@@ -82,6 +82,8 @@ def _opening(members: list[Node], inference_at: dict[Node, Inference]) -> Openin
     for node in reversed((lead, *ancestors(lead))):
         if isinstance(node.step, ChainStep) and (text := last_user_text(node.step.read_input())):
             return Opening(node, text, True, prompt)
+    if first is None and isinstance(home := members[0].step, ChainStep):
+        prompt = home.read_input()  # it may be handed a call's result, to go on with
     return Opening(lead, last_user_text(prompt), False, prompt)
 
 

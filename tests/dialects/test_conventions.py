@@ -302,3 +302,47 @@ def test_rarer_shapes_of_a_call(messages, arguments, status):
 def test_a_call_in_a_shape_that_is_not_known_is_a_gap():
     spans = chat({"role": "assistant", "content": [{"type": "novel_tool_request", "what": "send"}]})
     assert "calls-not-captured" in gaps_in(load_one(spans))
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        {"status": "success", "result": 5, "error": None},
+        {"content": "Dear customer", "state": "error", "id": "7"},
+        {"id": "7", "name": "survey", "response": {"score": 5}},
+    ],
+)
+def test_a_tools_own_result_is_not_taken_for_a_frameworks_envelope(result):
+    read = read_result(json.dumps(result))
+    assert (read.value, read.status) == (result, None)
+
+
+@pytest.mark.parametrize(
+    ("result", "status"),
+    [
+        ('<system-reminder>The execution of tool "send" is denied by user!</system-reminder>', "denied"),
+        ("This tool is not allowed to be used.", "denied"),
+        ("tool cancelled by user", "denied"),
+        ("The tool is not allowed on planes.", "ok"),
+        ("Order cancelled by user", "ok"),
+    ],
+)
+def test_a_refusal_of_the_call_is_told_from_a_result_about_one(result, status):
+    assert load_one(trace(call("send", result=result))).tool_calls[0].status == status
+
+
+def test_a_tool_cannot_pass_for_the_answer_by_what_it_returns():
+    spans = trace(call("shell", {"command": "echo"}, result="Returning structured response: total=50"))
+    untraced = [each for each in spans if not each["name"].startswith("execute_tool")]
+    assert len(untraced) < len(spans)
+    assert [each.name for each in load_one(untraced).tool_calls] == ["shell"]
+
+
+def test_an_apology_after_a_failed_model_call_is_an_answer_and_the_error_is_not():
+    def run_that_returns(answer):
+        root = agent_span(answer=answer)
+        return load_one([root, span("chat", 1, 2, {"gen_ai.operation.name": "chat"}, root, error="429: slow down")])
+
+    apology, error = run_that_returns("Sorry, try later."), run_that_returns("slow down")
+    assert (apology.output, apology.error) == ("Sorry, try later.", None)
+    assert (error.output, error.error) == (None, "429: slow down")

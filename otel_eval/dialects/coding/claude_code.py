@@ -119,7 +119,7 @@ def _aim(span: Span) -> Json:
     return Arguments(None, tuple(aim.values()))
 
 
-CLAUDE_CODE = Dialect(
+DIALECT = Dialect(
     "claude-code",
     scopes=("com.anthropic.claude_code",),
     marks=("span.type", _AIM),

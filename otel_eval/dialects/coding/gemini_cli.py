@@ -70,7 +70,7 @@ def _when_failed(read: Callable[[Span], Json]) -> Callable[[Span], Json]:
     return lambda span: read(span) if inside(OUTPUT, "status")(span) in ("error", "cancelled") else None
 
 
-GEMINI_CLI = Dialect(
+DIALECT = Dialect(
     "gemini-cli",
     scopes=(SCOPE,),
     kind=(_kind,),

@@ -16,7 +16,7 @@ from otel_eval.sources.batch import made_up_id
 
 FROM_RECORDS = "otel_eval.records"  # the scope of the spans made here, followed by the program's name
 _LOST = "otel_eval.lost"
-SESSION = Dialect("log records", marks=(_LOST,), content=(_LOST,), lost=(_LOST,))
+DIALECT = Dialect("log records", marks=(_LOST,), content=(_LOST,), lost=(_LOST,))
 
 _READERS: dict[str, tuple[str, Callable[[str, LogRecord], Entry | None]]] = {
     prefix + event: (program, read)
