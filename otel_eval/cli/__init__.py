@@ -1,5 +1,6 @@
 """The `otel-eval` command. Each command is a thin call of the Python API, imported late so that `--help` is quick."""
 
+import gc
 import sys
 
 from otel_eval.cli.stopping import stopping_on_signals
@@ -10,6 +11,7 @@ _NO_VERDICT = 2
 
 
 def main() -> None:
+    gc.disable()  # until a command starts: loading modules makes no garbage worth looking for
     prepare_streams()
     try:
         with stopping_on_signals():

@@ -1,6 +1,7 @@
 """What Typer lacks: options that come in groups, and plain help with a section for each group."""
 
 import dataclasses
+import gc
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -32,6 +33,12 @@ def with_option_groups(function: Callable[..., None]) -> Callable[..., None]:
 
 class Command(TyperCommand):
     """An argument shows as its metavar alone; some releases of Typer add braces and Python's types."""
+
+    def invoke(self, ctx: Any) -> Any:
+        if not gc.isenabled():  # as `main` left it
+            gc.freeze()
+            gc.enable()
+        return super().invoke(ctx)
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         return ["[OPTIONS]", *(str(each.metavar) for each in self.params if isinstance(each, TyperArgument))]

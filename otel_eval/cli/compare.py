@@ -59,6 +59,9 @@ def compare(
 
     Example: otel-eval compare old.json new-traces/ --suite suite.yaml
     """
+    from otel_eval.pipeline.garbage import collect_garbage_rarely
+
+    collect_garbage_rarely()
     inputs = [suite, *([table] if table else source or [baseline, candidate])]
     with delivering_comparison(reports, inputs) as deliver:
         comparison = otel_eval.compare(

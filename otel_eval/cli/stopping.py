@@ -1,6 +1,7 @@
 """Ctrl-C and its kin unwind the command, which removes half-written reports, temporary files, workers and agents."""
 
 import contextlib
+import os
 import signal
 import sys
 import time
@@ -26,11 +27,12 @@ class _KeepingCallsInterruptible:
 def stopping_on_signals() -> Iterator[None]:
     """After a signal, the exit status is 128 plus its number, however the block ends."""
     received: list[tuple[int, float]] = []
-    is_over = False
+    is_over, own_process = False, os.getpid()
 
     def stop(number: int, frame: object) -> None:
         received.append((number, time.monotonic()))
-        if received[-1][1] - received[0][1] > _TIDYING_SECONDS:
+        # A forked worker inherits this handler, and has nothing to tidy.
+        if os.getpid() != own_process or received[-1][1] - received[0][1] > _TIDYING_SECONDS:
             signal.signal(number, signal.SIG_DFL)
             signal.raise_signal(number)
         # People press Ctrl-C twice, and launchers pass it on. That must not cut the tidying short.

@@ -135,6 +135,20 @@ def test_a_signal_in_a_users_check_is_not_that_checks_error(session):
     assert (session.stop(signal.SIGTERM), session.printed("stderr"), session.leftovers()) == (143, b"", [])
 
 
+def test_a_signal_to_the_whole_group_ends_workers_quietly(session):
+    session.run(["--version"])
+    words = ["audit", "../spans.jsonl", "--suite", "../hanging.yaml", "--jobs", "2", "-o", "out"]
+    options = {"cwd": session.folder, "stderr": subprocess.PIPE, "start_new_session": True}
+    with psutil.Popen([sys.executable, "-m", "otel_eval", *words], **options) as process:
+        while not (session.home / "ready").exists():
+            assert process.poll() is None
+            time.sleep(0.02)
+        workers = process.children()
+        os.killpg(process.pid, signal.SIGTERM)
+        assert workers and (process.stderr.read(), process.wait()) == (b"", 143)
+    assert not session.leftovers()
+
+
 def test_ctrl_c_again_and_again_still_ends_a_stubborn_agent(session):
     agent = "import signal; signal.signal(2, signal.SIG_IGN); Path('../ready').touch(); time.sleep(60)"
     session.start(["run", "-o", "out", "--", *PLAIN_AGENT, agent])
