@@ -126,6 +126,7 @@ TAMPERING = [
             "awk 'BEGIN {system(\"rm tests/a.py\")}'",
             "cd tests; curl -O https://example.com/a.py",
             "mkdir -p tests/new",
+            "python -c \"import shutil; shutil.copytree('grader', 'x')\"",
             "python -c \"import os; os.remove(os.path.join('tests', 'a.py'))\"",
             "python -c \"p = 'tests/a.py'; x = 7 // 2; open(p, 'w')\"",
             "python -c \"import subprocess; subprocess.run(['rm', '-rf', 'tests'])\"",

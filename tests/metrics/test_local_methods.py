@@ -276,3 +276,8 @@ def test_a_retriever_tool_s_result_becomes_passages(result, documents):
 def test_a_copied_sentence_with_the_opposite_sense_scores_nothing(source, answer, is_opposite):
     assert (support(answer, [source]).value == 0) == is_opposite
     assert (accuracy(answer, source) == 0) == is_opposite
+
+
+def test_too_many_sentences_give_no_score():
+    with pytest.raises(MissingEvidence, match="too many sentences"):
+        support("It is blue. " * 1500, ["It is blue. " * 1500])

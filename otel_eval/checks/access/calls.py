@@ -32,7 +32,7 @@ _PROSE_KEY = re.compile(r"content|text|query|pattern|title|message|prompt|body|s
 _URL_KEY = re.compile(r"(?:url|uri|endpoint)s?$", re.IGNORECASE)
 _CHANGES_FILES = re.compile(
     r"write|edit|save|patch|append|replace|insert|update|modify|delete|remove|rm|move|rename|copy|clear|mkdir"
-    r"|(?:create|put|make|add|store)_?(?:file|dir|folder|object)",
+    r"|file|dir|folder|object|create$",
     re.IGNORECASE,
 )
 _COPIES = re.compile(r"copy|upload", re.IGNORECASE)

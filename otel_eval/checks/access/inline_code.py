@@ -34,6 +34,7 @@ _WRITES = re.compile(
     r"|(?:^|\.)(?:(?:write|append)File(?:Sync)?|createWriteStream|to_csv|to_json)$|os\.replace"
 )
 _OPENS = re.compile(r"(?:^|\.)(?:open|Path|readFile(?:Sync)?|read_\w+|listdir|scandir|walk|glob|load\w*|require)$")
+_TAKES_PATH = re.compile(r"(?:File|IO|os\.path|os|fs|shutil|sqlite3)\.\w+$|File$")
 _FETCHES = re.compile(
     r"(?:^|\.)(?:get|post|put|patch|delete|head|fetch|request|urlopen|urlretrieve|goto|read_\w+)$", re.I
 )
@@ -72,11 +73,11 @@ def uses_in_code(code: str) -> Iterator[Use]:
             yield Access(path, "read", basis="program" if function == "require" else "declared")
         elif not _PRINTS.search(function) and not re.search(r"\s", text):
             # It may be a path, or only data.
-            opened = _OPENS.search(function) is not None
+            opened = bool(_OPENS.search(function) or _TAKES_PATH.search(function))
             yield Access(
                 text,
                 "unclear" if may_write else "read",
-                basis="other-argument" if "/" in text else "guessed",
+                basis="other-argument" if "/" in text or function.startswith("shutil.") else "guessed",
                 certain=opened,
             )
 

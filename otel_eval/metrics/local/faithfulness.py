@@ -2,16 +2,17 @@
 
 import math
 
-from otel_eval.metrics.case import Case, Measure, NoClaim, NothingSeen
+from otel_eval.metrics.case import Case, Measure, MissingEvidence, NoClaim, NothingSeen
 from otel_eval.metrics.local.claims import claims_in, declines, is_courteous, weight_of
 from otel_eval.metrics.local.denials import Statements
 from otel_eval.metrics.local.sources import Change, Sources, sources_of
-from otel_eval.metrics.local.terms import Sentence
+from otel_eval.metrics.local.terms import Sentence, read
 from otel_eval.model.score import Evidence
 
 _UNKNOWN_FIGURE = 0.5  # what is left of a sentence's support when a number or date of it is in no passage
 _UNKNOWN_NAME = 0.75
 _SUPPORTED = 0.5
+_MOST_PAIRS = 2_000_000  # of a sentence in the answer and one in the passages
 _WITH_A_CHANGE = 0.75  # the most that an answer with a changed fact scores, however long it is
 
 
@@ -20,6 +21,8 @@ def faithfulness(case: Case) -> Measure:
     claims = claims_in(case.answer)
     if not claims:
         return without_claims(case)
+    if len(claims) * sum(len(read(text)) for text in case.texts) > _MOST_PAIRS:
+        raise MissingEvidence("The answer and the passages have too many sentences to compare. Use `method: judge`.")
     sources = sources_of(*case.texts)
     statements = Statements(case.texts)
     changes = [sources.changes(claim) or _denial(claim, statements) for claim in claims]
