@@ -184,6 +184,22 @@ def test_an_agent_that_ignores_its_input_is_pointed_out(project, reads_it):
     assert (project.status, "read OTEL_EVAL_INPUT?" in project.stderr) == (1, not reads_it)
 
 
+def test_a_python_agent_can_print_anything_whatever_the_locale(project, monkeypatch):
+    monkeypatch.delenv("PYTHONIOENCODING", raising=False)
+    for name, value in {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}.items():
+        monkeypatch.setenv(name, value)
+    project.run(
+        [sys.executable, "-S", project.plain_agent[-1], r"print('\u2705'); answer()"], "--show-output", suite={}
+    )
+    assert (project.status, "\u2705" in project.stderr) == (0, True)
+
+
+def test_a_script_without_its_interpreter_is_explained(project):
+    project.write({"agent.py": ""})
+    with pytest.raises(otel_eval.InputError, match=r"`-- python agent\.py`"):
+        project.run(["agent.py"])
+
+
 def test_repeated_trace_ids_do_not_merge_trials_and_earlier_runs_are_left_out(project):
     for first_answer, expected in ((60, "failed"), (50, "passed")):
         agent = f"trace_id = 'ab' * 16; answer(50 if trial else {first_answer})"
