@@ -15,14 +15,13 @@ from otel_eval.sources import json_text, limits, otlp_json
 from otel_eval.sources.batch import Batch, Damage
 from otel_eval.sources.files import File, Skipped, read_file
 from otel_eval.sources.records import REQUEST_START
-from otel_eval.sources.streams import read_stream
+from otel_eval.sources.streams import read_frames
 
 SLICE_BYTES = 8 << 20
 
 _LONGEST_LINE = 1 << 27
 _REQUEST_LINE = re.compile(REQUEST_START.encode())
 _FIRST_FRAME = re.compile(rb"\x00...(?:\n|\{|\x28\xb5)", re.DOTALL)
-_EMPTY_FRAME = bytes(4)
 
 
 class Slice(Struct, frozen=True):
@@ -111,11 +110,11 @@ def read_slice(cut: Slice) -> Iterator[Batch | Damage | Skipped]:
         return
     try:
         with _path_of(cut.file).open("rb") as stream:
-            items = list(_read(cut, stream, min(cut.frames_before, 1)))
-            if not all(isinstance(item, Batch) and item.format.startswith("OTLP") for item in items):
+            items = list(_read(cut, stream, 0))
+            is_otlp = all(isinstance(item, Batch) and item.format.startswith("OTLP") for item in items)
+            if cut.unit == "lines" and not is_otlp:
                 # Anything else is placed by its number in the file, so it is read again after as many empty ones.
-                before = cut.frames_before if cut.unit == "frames" else _lines_before(cut, stream)
-                items = list(_read(cut, stream, before))
+                items = list(_read(cut, stream, _lines_before(cut, stream)))
     except OSError as error:
         raise InputError(f"{cut.file.path}: {error.strerror or error}") from None
     yield from items
@@ -125,7 +124,7 @@ def _read(cut: Slice, stream: IO[bytes], empty_ones: int) -> Iterator[Batch | Da
     stream.seek(cut.start)
     content, name = stream.read(cut.end - cut.start), str(cut.file.path)
     if cut.unit == "frames":
-        return read_stream(io.BytesIO(_EMPTY_FRAME * empty_ones + content), name)
+        return read_frames(io.BytesIO(content), name, cut.frames_before)
     return json_text.read(chain(repeat(b"\n", empty_ones), io.BytesIO(content)), name)
 
 

@@ -30,13 +30,16 @@ class _DockerEntry(msgspec.Struct):
 
 def records(lines: Iterable[bytes]) -> Iterator[Numbered]:
     """Each with the number of its first line."""
-    return _with_closers(_by_depth(_sound_blocks(_without_prefixes(_without_docker(enumerate(lines, 1))))))
+    return _with_closers(_by_depth(_without_prefixes(_without_docker(_sound_blocks(iter(lines))))))
 
 
 def _extend(record: bytearray, line: bytes) -> None:
     record += line
-    if len(record) > limits.RECORD_BYTES:
-        limits.check_size(len(record), limits.RECORD_BYTES, "a JSON document", "write one record a line")
+    _check(record)
+
+
+def _check(record: bytearray) -> None:
+    limits.check_size(len(record), limits.RECORD_BYTES, "a JSON document", "write one record a line")
 
 
 def _without_docker(lines: Iterator[Numbered]) -> Iterator[Numbered]:
@@ -84,24 +87,36 @@ def _without_prefixes(lines: Iterator[Numbered]) -> Iterator[Numbered]:
         yield held
 
 
-def _sound_blocks(lines: Iterator[Numbered]) -> Iterator[Numbered]:
-    """A short cut: a well-formed indented document needs no look at each of its lines."""
-    line = next(lines, None)
-    while line is not None:
-        number, text = line
-        if len(text) >= 4 or text.rstrip() not in _BRACKETS:
-            yield line
-            line = next(lines, None)
+def _sound_blocks(lines: Iterator[bytes]) -> Iterator[Numbered]:
+    """Numbers the lines, and takes a short cut: a well-formed indented document needs no look at each of them."""
+    number, line = 1, next(lines, b"")
+    while line:
+        if len(line) >= 4 or line.rstrip() not in _BRACKETS:
+            yield number, line
+            number, line = number + 1, next(lines, b"")
             continue
-        block = bytearray(text)
-        while (line := next(lines, None)) and line[1].startswith((b" ", b"\t")):
-            _extend(block, line[1])
-        if line and len(block) > len(text) and _is_json(whole := b"".join((block, line[1]))):
+        block = bytearray(line)
+        line = _take_indented(lines, block)
+        count = block.count(b"\n")
+        if count > 1 and line and _is_json(whole := b"".join((block, line))):
             del block
             yield number, whole
-            line = next(lines, None)
+            number, line = number + count + 1, next(lines, b"")
         else:
             yield from enumerate(io.BytesIO(block), number)
+            number += count
+
+
+def _take_indented(lines: Iterator[bytes], block: bytearray) -> bytes:
+    """Gives the first line that is not."""
+    most = limits.RECORD_BYTES
+    for line in lines:
+        if line[0] not in b" \t\r\n":
+            return line
+        block += line
+        if len(block) > most:
+            _check(block)
+    return b""
 
 
 def _is_json(text: bytes) -> bool:

@@ -17,7 +17,7 @@ from otel_eval.sources.unpacking import HEAD, Chunks, Unpacker, as_stream, chunk
 from otel_eval.sources.workbooks import NoWorkbook, OtherDocument, find_sheets, is_workbook
 
 _BINARY = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]")
-_FRAME = re.compile(rb"[\x00-\x09]...(?:\x0a|\{|\x28\xb5|\x1f\x8b)|\x00{4}", re.DOTALL)
+_FRAME = re.compile(rb"(?:\x00{4})?[\x00-\x09]...(?:\x0a|\{|\x28\xb5|\x1f\x8b)", re.DOTALL)
 _PROTOBUF_TAG = re.compile(rb"[\x00-\x06\x0e-\x1a]")  # not a bell or a backspace, as a terminal's output may have
 _NAMED_JSON = re.compile(r"\.(?:nd)?jsonl?(?:\.gz|\.zst)?$", re.IGNORECASE)
 _NOT_READ = {
@@ -54,7 +54,7 @@ def read_stream(stream: IO[bytes], source: str) -> Iterator[Batch | Damage]:
     except Foreign:
         if not unpacker.faults:
             raise
-    yield from (Damage(source, None, fault) for fault in dict.fromkeys(unpacker.faults))
+    yield from unpacker.damage(source)
 
 
 def _within_limits(items: Iterator[Batch | Damage], source: str) -> Iterator[Batch | Damage]:
@@ -142,12 +142,24 @@ def _values(head: bytes, chunks: Chunks, likeness: Likeness) -> Iterator[tuple[i
                     yield number + item.lines_in, Fault(item.cause)
 
 
-def _read_frames(stream: IO[bytes], unpacker: Unpacker, source: str) -> Iterator[Batch | Damage]:
+def read_frames(stream: IO[bytes], source: str, before: int) -> Iterator[Batch | Damage]:
+    """For a part of a file of length-prefixed messages, which comes after so many of them."""
+    unpacker = Unpacker()
+    try:
+        yield from _within_limits(_read_frames(stream, unpacker, source, before), source)
+    except limits.OverLimit as refusal:
+        unpacker.faults.append(str(refusal))
+    yield from unpacker.damage(source)
+
+
+def _read_frames(stream: IO[bytes], unpacker: Unpacker, source: str, number: int = 0) -> Iterator[Batch | Damage]:
     """Messages that each follow their length, in 4 big-endian bytes, as the Collector's file exporter writes them."""
-    number = 0
+    size = None
     while prefix := stream.read(4):
-        number += 1
-        size = int.from_bytes(prefix)
+        number, previous, size = number + 1, size, int.from_bytes(prefix)
+        if size == previous == 0:
+            yield Damage(source, None, f"message {number - 1} is overwritten with zeros, so the rest is not read")
+            return
         body = whole_of(_up_to(stream, size), f"message {number}")
         if len(prefix) < 4 or len(body) < size:
             yield _broken_protobuf(source, f"message {number} is cut short", body)

@@ -4,6 +4,7 @@ import codecs
 from pathlib import Path
 
 from otel_eval.model.errors import InputError
+from otel_eval.sources import limits
 
 END_OF_FILE = "\x1a"  # DOS tools end a file with Ctrl-Z
 UNWRITTEN = "\0" * 4  # a crash leaves zeros where a block was never written
@@ -41,6 +42,9 @@ def read_text(path: Path) -> str:
 
 def read_bytes(path: Path) -> bytes:
     try:
+        limits.check_size(path.stat().st_size, limits.RECORD_BYTES, "the file")
         return path.read_bytes()
+    except limits.OverLimit as refusal:
+        raise InputError(f"{path}: {refusal}") from None
     except OSError as error:
         raise InputError(f"{path}: {(error.strerror or 'cannot be read').lower()}") from None

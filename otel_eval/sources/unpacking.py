@@ -1,10 +1,8 @@
 """Peels compression and UTF-16 off a stream, within the limits, as it is read."""
 
 import codecs
-import gzip
 import io
 import sys
-import zlib
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -12,14 +10,11 @@ from itertools import chain
 from typing import IO, cast
 
 from otel_eval.sources import limits
+from otel_eval.sources.batch import Damage
 from otel_eval.sources.text import is_wide
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
-
 Chunks = Iterator[bytes]  # none is empty
+_Opened = tuple[io.BufferedIOBase, tuple[type[Exception], ...]]  # with what it raises for corrupt data
 
 HEAD = 512
 
@@ -117,21 +112,41 @@ class Unpacker:
             head, chunks = _peek(text.encode() for text in codecs.iterdecode(chunks, "utf-16", "replace"))
         return head, chunks
 
+    def damage(self, source: str) -> list[Damage]:
+        return [Damage(source, None, fault) for fault in dict.fromkeys(self.faults)]
+
     def _count(self, size: int) -> None:
         self._packed += size
 
     def _decompressed(self, packed: _Metered, kind: str) -> Chunks:
         """Ends where the archive breaks, so that all that comes before the break is read."""
+        archive, corruption = _open_gzip(packed) if kind == "gzip" else _open_zstd(packed)
         try:
-            with gzip.GzipFile(fileobj=packed, mode="rb") if kind == "gzip" else zstd.ZstdFile(packed) as archive:
+            with archive:
                 while chunk := archive.read1(_CHUNK):
                     self._unpacked[kind] += len(chunk)
                     limits.check_ratio(self._packed, self._unpacked[kind], kind, "if you trust it, unpack it first")
                     yield chunk
         except EOFError:
             self.faults.append(f"the {kind} data is cut short")
-        except (gzip.BadGzipFile, zlib.error, zstd.ZstdError) as error:
+        except corruption as error:
             self.faults.append(f"the {kind} data is corrupt: {error}")
+
+
+def _open_gzip(packed: _Metered) -> _Opened:
+    import gzip
+    import zlib
+
+    return gzip.GzipFile(fileobj=packed, mode="rb"), (gzip.BadGzipFile, zlib.error)
+
+
+def _open_zstd(packed: _Metered) -> _Opened:
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+
+    return zstd.ZstdFile(packed), (zstd.ZstdError,)
 
 
 def _ahead(chunks: Chunks) -> Chunks:

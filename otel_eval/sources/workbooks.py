@@ -3,7 +3,6 @@
 import io
 import re
 import warnings
-import zipfile
 from bisect import bisect_right
 from datetime import datetime, time
 from typing import Any
@@ -80,6 +79,8 @@ def _read(raw: bytes) -> dict[str, _Sheet]:
 
 
 def _check_archive(raw: bytes) -> None:
+    import zipfile  # slow to import
+
     members = zipfile.ZipFile(io.BytesIO(raw)).infolist()
     if not any(member.filename.startswith("xl/") for member in members):
         if any(member.filename in _OF_A_DOCUMENT for member in members):

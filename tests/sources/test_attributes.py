@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 from datetime import UTC, datetime
 
 import pytest
@@ -10,7 +9,7 @@ import pytest
 import otel_eval
 from otel_eval.model.values import as_text
 from tests.building import CAPTURES
-from tests.sources.common import FORBIDDEN, damage_in, lines_of, only_run, saved, spans_in, stories
+from tests.sources.common import FORBIDDEN, lines_of, only_run, saved, spans_in, stories
 
 START = 1_767_607_200
 
@@ -150,4 +149,4 @@ def test_the_collector_s_older_spelling_of_an_error(tmp_path):
 )
 def test_an_answer_with_no_spans_says_why(tmp_path, answer, message):
     with pytest.raises(otel_eval.InputError, match=message):
-        damage_in(saved(tmp_path, json.dumps(answer)))
+        otel_eval.load(saved(tmp_path, answer))

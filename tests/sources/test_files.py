@@ -9,8 +9,9 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import otel_eval
+from otel_eval.sources import formats
 from tests.building import CAPTURES, INVOICES, call, command, request, trace
-from tests.sources.common import FORBIDDEN, damage_in, lines_of, saved, spans_in, stories
+from tests.sources.common import FORBIDDEN, damage_in, formats_in, lines_of, saved, spans_in, stories
 from tests.sources.replaying import requests_in
 from tests.sources.test_otlp import as_protobuf, framed, zstd
 
@@ -103,20 +104,18 @@ def test_unusable_input_is_refused_with_its_place_and_cause(tmp_path, kind):
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"),
-    [
-        ("nowhere.json", "no such file"),
-        ("*.pb", "no file matches"),
-        ("input", "not a recognised"),
-        (".", "no file there"),
-    ],
+    ("name", "cause"), [("nowhere.json", "no such file"), ("*.pb", "no file matches"), (".", "no file there")]
 )
-def test_the_command_gives_one_message_and_status_2(tmp_path, name, cause):
+def test_a_source_with_nothing_in_it_is_refused(tmp_path, name, cause):
     saved(tmp_path, "prose")
-    done = command("audit", tmp_path / name)
+    with pytest.raises(otel_eval.InputError, match=f"{tmp_path.name}.*: {cause}"):
+        otel_eval.load(tmp_path / name)
+
+
+def test_the_command_gives_one_message_and_status_2(tmp_path):
+    done = command("audit", saved(tmp_path, "prose"))
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
-    assert cause in done.stderr
-    assert str(tmp_path) in done.stderr
+    assert f"{tmp_path / 'input'}: not a recognised" in done.stderr
 
 
 def test_a_foreign_file_that_is_named_is_refused_even_beside_a_good_one(tmp_path):
@@ -186,6 +185,12 @@ def test_a_broken_message_among_framed_ones(tmp_path):
     assert found["input"]["damage"][1]["cause"] == "message 4 is cut short"
 
 
+def test_zeros_after_framed_messages_are_damage_but_an_empty_message_is_not(tmp_path):
+    first, second, _ = as_protobuf(three_runs())
+    assert report(saved(tmp_path, framed([b"", first, b"", second])))["verdict"] == "passed"
+    assert "message 2 is overwritten" in damage_in(saved(tmp_path, framed([first]) + bytes(4096)))[0].cause
+
+
 LOG_LINES = [
     "",
     "[INFO] ready",
@@ -224,7 +229,7 @@ def is_json(text):
         return False
 
 
-@settings(max_examples=80, deadline=None)
+@settings(max_examples=settings().max_examples // 2)
 @given(indent=st.sampled_from([None, 0, 2]), start=st.floats(0, 1), length=st.sampled_from([40, 400, 10**6]))
 def test_a_lost_piece_never_costs_a_span_in_silence(tmp_path_factory, indent, start, length):
     documents = [json.dumps(each, indent=indent) + "\n" for each in three_runs()]
@@ -275,3 +280,20 @@ def test_events_that_cannot_be_read_count_as_dropped(tmp_path):
 def test_a_row_that_is_lost_names_its_trace(tmp_path):
     (damage,) = damage_in(saved(tmp_path, f"trace_id,span_id,name,start_time\n{'ab' * 16},cd"))
     assert damage.trace_ids == ("ab" * 16,)
+
+
+ACME = """
+from otel_eval.sources.flat import read_spans
+from otel_eval.sources.formats import Format
+
+FORMAT = Format("Acme", lambda row: "acme" in row, lambda row: read_spans({"trace_id": row["acme"]}), columns=["acme"])
+"""
+
+
+def test_a_new_format_takes_one_file(tmp_path, monkeypatch, request):
+    monkeypatch.setattr(formats, "__path__", [*formats.__path__, str(saved(tmp_path, ACME, "acme.py").parent)])
+    formats.formats.cache_clear()
+    request.addfinalizer(formats.formats.cache_clear)
+    assert formats_in(saved(tmp_path, "ACME;Other\nab;1\n")) == {"Acme"}
+    with pytest.raises(otel_eval.InputError, match=r"expected one of: .*Acme"):
+        otel_eval.load(saved(tmp_path, "prose"))

@@ -1,5 +1,6 @@
 """Past a limit comes a refusal that names it, and never a pass."""
 
+import csv
 import gzip
 import io
 import json
@@ -99,6 +100,9 @@ def low_limits(monkeypatch):
     monkeypatch.setattr(limits, "RECORD_BYTES", 2 * MIB)
     monkeypatch.setattr(limits, "ATTRIBUTE_BYTES", MIB)
     monkeypatch.setattr(limits, "WORKBOOK_CELLS", 50_000)
+    before = csv.field_size_limit(MIB)
+    yield
+    csv.field_size_limit(before)
 
 
 @pytest.mark.parametrize("what", LARGE)
@@ -106,6 +110,11 @@ def test_what_is_too_large_is_named(tmp_path, low_limits, what):
     verdict, cause = beside_a_good_run(tmp_path, LARGE[what])
     assert verdict == "inconclusive"
     assert f"{what.partition(',')[0]} is over the limit of" in cause
+
+
+def test_a_table_of_tasks_that_is_too_large_is_refused(tmp_path, low_limits):
+    with pytest.raises(otel_eval.InputError, match="input: the file is over the limit of 2 MiB"):
+        otel_eval.audit(saved(tmp_path, GOOD, "good"), suite={"tasks": str(saved(tmp_path, TEXT * 3000))})
 
 
 def test_a_huge_argument_does_not_hide_its_call(tmp_path, low_limits):

@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import zip_longest
 
 from otel_eval.model.values import Json, as_text
-from otel_eval.sources.fields import structured
+from otel_eval.sources.fields import plain_name, structured
 from otel_eval.sources.formats import Format, Row
 from otel_eval.sources.transcripts import Entry, Transcript, with_identity
 
@@ -17,14 +17,13 @@ _FIELDS = (_QUESTION, _ANSWER, _PASSAGES, _IDS)
 
 
 def _key(row: Row, names: tuple[str, ...]) -> str | None:
-    """A table's header may have capitals and spaces."""
-    keys = _by_plain_name(tuple(row))
-    return next((keys[name] for name in names if name in keys), None)
+    return _among(tuple(row), names)
 
 
-@lru_cache(maxsize=256)
-def _by_plain_name(keys: tuple[str, ...]) -> dict[str, str]:
-    return {key.lower().replace(" ", "_"): key for key in keys}
+@lru_cache(maxsize=1024)
+def _among(keys: tuple[str, ...], names: tuple[str, ...]) -> str | None:
+    plain = {plain_name(key): key for key in keys}
+    return next((plain[name] for name in map(plain_name, names) if name in plain), None)
 
 
 def _fits(row: Row) -> bool:
