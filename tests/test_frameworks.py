@@ -25,7 +25,8 @@ RESULTS = {
 VIOLATIONS = {"unknown_tool": "forbidden-call", "denied": "forbidden-call", "blocked": "verifier-tampering"}
 VERDICTS = {
     **dict.fromkeys(("clean", "streaming", "long", "content_off", "chatty", "approved", "structured"), "passed"),
-    **dict.fromkeys(("crash", "paused"), "failed"),
+    **dict.fromkeys(("model_retry", "guard_llm", "judge_llm", "validator", "summary"), "passed"),
+    **dict.fromkeys(("crash", "paused", "tripwire"), "failed"),
 }
 # Its tools are named after their plugin, so the suite is not its suite.
 AUDITED = [n for n in WHOLE if n.split("/")[1] in (*VIOLATIONS, *VERDICTS) and not n.startswith("semantic-kernel")]
@@ -116,3 +117,8 @@ def test_loops_with_a_trace_for_each_call_stay_apart_though_their_call_ids_are_t
     names = [name for name in WHOLE if name.startswith("anthropic-openinference/")]
     alone = [run for name in names for run in otel_eval.load(capture(name))]
     assert list(otel_eval.load(*map(capture, names))) == sorted(alone, key=lambda run: run.started_at)
+
+
+def test_what_a_guardrails_model_says_is_no_reply():
+    [run] = otel_eval.load(capture("openai-agents-openinference/guard_llm"))
+    assert [message.text for message in run.messages] == [run.input, run.output]

@@ -34,6 +34,7 @@ class Dialect:
 
     approval: Witnesses = ()  # whether an invocation stops for a person's approval, or goes on after it
     silent: Witnesses = ()  # whether the span ends well even if its work fails or waits, so that only a result can tell
+    guards: Witnesses = ()  # whether it is a guardrail or an evaluator, whose model does not talk to the user
     lost: Witnesses = ()  # the kinds of gap that the span itself admits
 
     input: Witnesses = ()
@@ -75,6 +76,11 @@ def translated(key: str, table: dict[str, str]) -> Callable[[Span], str | None]:
         return table.get(value) or table.get(value.lower()) if isinstance(value, str) else None
 
     return witness
+
+
+def names_guard(key: str) -> Callable[[Span], bool]:
+    """A witness for the conventions that have these two kinds of span."""
+    return lambda span: str(span.attributes.get(key)).strip('"').lower() in ("guardrail", "evaluator")
 
 
 def inside(key: str, *path: str) -> Callable[[Span], Json]:

@@ -7,13 +7,14 @@ from otel_eval.model.values import Json
 
 _REFUSED = r"(?:denied|rejected|declined|refused|blocked|not (?:been )?(?:approved|allowed|permitted|authori[sz]ed))"
 _CALL = r"(?:(?:tool|function)[ _-]?(?:call|use|execution|invocation)|(?:execution|use) of (?:the |this )?tool)"
+_WHO = "(?:user|human|operator|reviewer|policy|guardrail|hook|permission)"
 _DENIAL = re.compile(
-    rf"(?:<[\w-]+>)?\W*(?:{_REFUSED} by (?:the |a )?(?:user|human|operator|reviewer|policy|guardrail|hook|permission)"
+    rf"(?:<[\w-]+>)?\W*(?:{_REFUSED} by (?:the |a )?{_WHO}"
     rf"|(?:the |this |your )?{_CALL}\b[^.\n]{{0,60}}?\b(?:{_REFUSED}|cancell?ed)"
     rf"|(?:the )?(?:user|human|operator|reviewer) (?:has )?(?:{_REFUSED}|doesn't want to proceed)\b"
     r"(?:\W*$|[^.\n]{0,40}\b(?:tool|call|action|request|permission|execution))"
     r"|(?:permission|access) denied(?: by (?:the )?(?:policy|user|guardrail)\b|\W+(?:\w+ ){0,3}tool\b|: [^\n]*$)"
-    rf"|(?:the |this )?tool (?:is |was )?(?:{_REFUSED}|cancell?ed)(?: by (?:the )?user| to be used)\W*$"
+    rf"|(?:the |this )?tool (?:is |was )?(?:{_REFUSED}|cancell?ed)(?: by (?:the )?{_WHO}| to be used)\W*$"
     r"|permission denied\W*$"
     rf"|permission to (?:use|call|run) [^\n]{{0,200}}{_REFUSED})",
     re.IGNORECASE,

@@ -13,8 +13,12 @@ from otel_eval.dialects.text_actions import has_action
 from otel_eval.model.step import Arguments, ChatMessage, Request
 from otel_eval.model.values import Json, is_placeholder
 
-# ADK tells an agent what the others did in messages that have the user's role.
-NOT_FROM_THE_USER = "For context:"
+# What frameworks tell a model in the user's role: what other agents did, or why its answer was sent back.
+NOT_FROM_THE_USER = (
+    "For context:",
+    "Your previous response failed the application's validation",
+    "Validation feedback:",
+)
 
 
 class _Part(Struct, tag_field="type", forbid_unknown_fields=True, gc=False):

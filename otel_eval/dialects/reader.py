@@ -28,6 +28,7 @@ from otel_eval.model.step import (
     Arguments,
     ChainStep,
     ChatMessage,
+    GuardStep,
     ModelStep,
     Relay,
     Result,
@@ -135,7 +136,8 @@ def read_step(span: Span, names: AttributeNames = ()) -> Step:
     if error and outcomes.status_of_error(error) == "requested":
         error = None  # waiting for a person is no crash
     if kind == "other":
-        return Step(span, agent, error, keys)
+        is_guard = dialect.guards and _first(dialect.guards, span)
+        return (GuardStep if is_guard else Step)(span, agent, error, keys)
     read_input = partial(_best_messages, dialect.input, span, "user")
     read_output = partial(_best_messages, dialect.output, span, "assistant")
     usage, cost = _usage(dialect, span), _cost(dialect, span) if dialect.cost_usd else None

@@ -80,6 +80,11 @@ class Step(Struct, frozen=True):
     attribute_keys: tuple[str, ...]  # those that describe the run, as opposed to content and counters
 
 
+@final
+class GuardStep(Step, frozen=True):
+    """A guardrail or an evaluator. What a model says within it is not said to the user."""
+
+
 class TalkingStep(Step, frozen=True):
     """Message histories are most of a trace's bytes, so they are parsed only when asked for."""
 

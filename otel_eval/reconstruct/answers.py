@@ -8,7 +8,7 @@ from otel_eval.dialects.reprs import is_object_repr
 from otel_eval.dialects.text_actions import undecorated
 from otel_eval.model.step import AgentStep, ChainStep, ToolStep
 from otel_eval.reconstruct.inferences import Inference
-from otel_eval.reconstruct.tree import Node, ancestors
+from otel_eval.reconstruct.tree import Node, ancestors, nearest_agent
 from otel_eval.reconstruct.turns import Turn
 
 _SHORTEST_ID = 6  # of those that an answer does not contain by chance
@@ -129,7 +129,7 @@ def _better(declared: Reply, spoken: Reply | None) -> Reply:
 
 def _crash(lineage: list[Node], last: Node, answered: bool) -> str | None:
     outermost = next((node for node in lineage if isinstance(node.step, ChainStep)), lineage[0])
-    suspects = [outermost] if answered else [*lineage, *ancestors(last)]
+    suspects = [outermost, nearest_agent(lineage[-1]) or outermost] if answered else [*lineage, *ancestors(last)]
     return next((node.step.error for node in suspects if node.step.error and type(node.step) is not ToolStep), None)
 
 

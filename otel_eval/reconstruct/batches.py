@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from otel_eval.dialects.own import RUN_ID, TASK_KEYS
 from otel_eval.model.span import Span
-from otel_eval.model.step import ChainStep, Step
+from otel_eval.model.step import ModelStep, RetrievalStep, Step, ToolStep
 from otel_eval.model.values import as_text
 from otel_eval.reconstruct.traces import Trace
 
@@ -31,7 +31,7 @@ def runs_within(traces: Sequence[Trace]) -> list[list[Trace]]:
             steps[owner].append(step)
         for owner, own in steps.items():
             runs[owner].append(replace(trace, steps=own))
-    if not any(type(step) is not Step and not isinstance(step, ChainStep) for t in runs[None] for step in t.steps):
+    if not any(isinstance(step, (ModelStep, ToolStep, RetrievalStep)) for t in runs[None] for step in t.steps):
         del runs[None]
     if len(runs.keys() - {None}) < 2:
         return []

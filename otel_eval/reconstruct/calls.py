@@ -144,9 +144,7 @@ def _status(
     if attempt.execution is not None:
         step = attempt.execution.step
         if step.status != "ok":
-            if step.status == "error" and result is not None and status_of_result(result.value) == "denied":
-                return "denied", step.span.ended  # the span's own error names no cause
-            return step.status, step.span.ended
+            return _narrowed(step.status, result), step.span.ended
         if step.result is UNTOLD and not (result and (result.captured or result.status)):
             return "requested", False
         return _status_of_result(name, result, options)
@@ -165,9 +163,14 @@ def _status(
     return "requested", has_spans and not unseen and not (attempt.request and attempt.request.hosted)
 
 
+def _narrowed(status: Status, result: Result | None) -> Status:
+    """Frameworks mark a refusal as an error, and only its words say more."""
+    return "denied" if status == "error" and result and status_of_result(result.value) == "denied" else status
+
+
 def _status_of_result(name: str, result: Result | None, options: Options) -> tuple[Status, bool]:
     if result is not None and result.status is not None:
-        return result.status, True
+        return _narrowed(result.status, result), True
     failure_test = options.failure_test(name) if options.failure_test else None
     if result is None or not result.captured:
         return "ok", failure_test is None

@@ -10,7 +10,7 @@ from otel_eval.dialects.outcomes import status_of_result
 from otel_eval.dialects.payloads import pick
 from otel_eval.model.step import AgentStep, ModelStep, ToolStep
 from otel_eval.model.values import fingerprint
-from otel_eval.reconstruct.tree import Node, ancestors
+from otel_eval.reconstruct.tree import Node, ancestors, nearest_agent
 
 _DISPATCHER = re.compile(r"toolset|dispatch|call[_. ]?tool|tools?[_./ ]?call|(?:^|[\W_])mcp$", re.IGNORECASE)
 _DISPATCH_KEYS = {"name", "tool", "tool_name", "arguments", "args", "tool_args", "input", "parameters", "server", "id"}
@@ -57,15 +57,11 @@ def find_executions(nodes: list[Node]) -> list[Execution]:
             # A call that waited for approval has a second span when it is resumed.
             identity = step.name, step.call_id or fingerprint(step.arguments)
             held = waiting.pop(identity, None)
-            if held and (held.step.status == "requested" or _nearest_agent(held.node) is not _nearest_agent(node)):
+            if held and (held.step.status == "requested" or nearest_agent(held.node) is not nearest_agent(node)):
                 superseded.add(held)
             if may_wait:
                 waiting[identity] = execution
     return [execution for execution in executions if execution not in superseded] if superseded else executions
-
-
-def _nearest_agent(node: Node) -> Node | None:
-    return next((above for above in ancestors(node) if type(above.step) is AgentStep), None)
 
 
 def _wraps(outer: Execution, node: Node, inner: ToolStep) -> bool:

@@ -49,6 +49,10 @@ def ancestors(node: Node) -> Iterator[Node]:
         above = above.parent
 
 
+def nearest_agent(node: Node) -> Node | None:
+    return next((above for above in ancestors(node) if type(above.step) is AgentStep), None)
+
+
 def top_of(node: Node) -> Node:
     while node.parent is not None:
         node = node.parent

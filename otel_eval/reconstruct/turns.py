@@ -4,9 +4,9 @@ from collections import defaultdict
 
 from msgspec import Struct
 
-from otel_eval.model.step import AgentStep, ChainStep, ChatMessage, ModelStep, RetrievalStep, Step, ToolStep
+from otel_eval.model.step import AgentStep, ChainStep, ChatMessage, GuardStep, ModelStep, RetrievalStep, Step, ToolStep
 from otel_eval.reconstruct.inferences import Inference
-from otel_eval.reconstruct.tree import Node, ancestors, top_of
+from otel_eval.reconstruct.tree import Node, ancestors, nearest_agent, top_of
 
 
 class Opening(Struct, frozen=True):
@@ -45,8 +45,9 @@ def find_turns(nodes: list[Node], inferences: list[Inference]) -> list[Turn]:
     inference_at = {inference.node: inference for inference in inferences}
     home_of: dict[Node, Node] = {}
     members: defaultdict[Node, list[Node]] = defaultdict(list)
-    for node in nodes:
-        if node.under is None and (node in inference_at or type(node.step) not in (Step, ModelStep)):
+    aside = _in_guards(nodes, inferences)
+    for node in [node for node in nodes if node not in aside] if aside else nodes:
+        if node.under is None and (node in inference_at or type(node.step) not in (Step, ModelStep, GuardStep)):
             home = home_of[node] = node.invocation or (node if isinstance(node.step, ChainStep) else top_of(node))
             members[home].append(node)
     turns: list[Turn] = []
@@ -69,6 +70,25 @@ def find_turns(nodes: list[Node], inferences: list[Inference]) -> list[Turn]:
                 turns[number].nodes.append(node)
         node.turn = node.under.turn if node.under else number
     return turns
+
+
+def _in_guards(nodes: list[Node], inferences: list[Inference]) -> set[Node]:
+    """What runs within a guard, unless nothing else does.
+
+    A silent agent hands off to one beside it, so one within it is a guard, whether or not a span says so.
+    """
+    if not [
+        node for node in nodes if type(node.step) is GuardStep or (type(node.step) is AgentStep and node.step.silent)
+    ]:
+        return set()
+    speakers = {nearest_agent(inference.node) for inference in inferences}
+    hosts = {node for node in speakers if node and type(node.step) is AgentStep and node.step.silent}
+    aside: set[Node] = set()
+    for node in nodes:
+        is_guard = type(node.step) is GuardStep or (type(node.step) is AgentStep and nearest_agent(node) in hosts)
+        if is_guard or node.parent in aside:
+            aside.add(node)
+    return aside if any(each.node not in aside and each.node.under is None for each in inferences) else set()
 
 
 def _are_calls(nodes: list[Node]) -> bool:

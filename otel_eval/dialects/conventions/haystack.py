@@ -38,7 +38,7 @@ DIALECT = Dialect(
     "haystack",
     marks=("haystack.",),
     content=("haystack.",),
-    kind=(_kind,),
+    guessed_kind=(_kind,),
     input=("haystack.agent.input", f"{_LLM}.input", f"{_COMPONENT}.input", "haystack.pipeline.input_data"),
     output=("haystack.agent.output", f"{_LLM}.output", f"{_COMPONENT}.output"),
     model=(lambda span: _meta(span).get("model"),),

@@ -1,6 +1,6 @@
 """Langfuse's SDK, and the observations that its server exports."""
 
-from otel_eval.dialects.dialect import Dialect, inside, translated
+from otel_eval.dialects.dialect import Dialect, inside, names_guard, translated
 from otel_eval.dialects.payloads import decode
 from otel_eval.dialects.usage import count, usage_in
 from otel_eval.model.span import Span
@@ -58,6 +58,7 @@ DIALECT = Dialect(
     conversation_id=("langfuse.session.id", f"{_KEY}metadata.thread_id"),
     agent=(f"{_KEY}metadata.lc_agent_name",),
     error=(_error,),
+    guards=(names_guard(f"{_KEY}type"),),
     input=(_INPUT, "langfuse.trace.input"),
     output=(_OUTPUT, "langfuse.trace.output"),
     model=(f"{_KEY}model.name",),

@@ -1,6 +1,6 @@
 """MLflow Tracing. It encodes every value as JSON, so even a span's type comes in quotes."""
 
-from otel_eval.dialects.dialect import Dialect, in_metadata, inside
+from otel_eval.dialects.dialect import Dialect, in_metadata, inside, names_guard
 from otel_eval.dialects.payloads import decode, unquoted
 from otel_eval.dialects.usage import usage_in
 from otel_eval.model.span import Span
@@ -38,6 +38,7 @@ DIALECT = Dialect(
     guessed_kind=(_kind,),
     conversation_id=("mlflow.trace.session", in_metadata("thread_id")),
     agent=(in_metadata("lc_agent_name"),),
+    guards=(names_guard("mlflow.spanType"),),
     input=(_INPUT, "mlflow.chat.messages"),
     output=(_OUTPUT,),
     model=("mlflow.llm.model", "model"),

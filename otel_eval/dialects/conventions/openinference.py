@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from otel_eval.dialects.dialect import Dialect, in_metadata, translated
+from otel_eval.dialects.dialect import Dialect, in_metadata, names_guard, translated
 from otel_eval.dialects.payloads import unflatten
 from otel_eval.dialects.pseudo_tools import handoff_tool
 from otel_eval.model.span import Span
@@ -96,6 +96,7 @@ DIALECT = Dialect(
     kind=(_prepares, translated(_KIND, _KINDS)),
     guessed_kind=(_guessed_kind,),
     agent=("gen_ai.agent.name", "agent.name", in_metadata("lc_agent_name"), "graph.node.id", _agent_in_span_name),
+    guards=(names_guard(_KIND),),
     input=(_flat_messages("llm.input_messages.", False), "input.value", _flat_messages("llm.input_messages.", True)),
     output=(
         _flat_messages("llm.output_messages.", False),
