@@ -74,7 +74,9 @@ class Crew(contextlib.ExitStack):
 
 
 def _usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    if sys.platform != "linux":
+        return os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0))
     # A container sees all of its host's cores, however little of their time it is given.
     with contextlib.suppress(OSError, ValueError, ZeroDivisionError):
         quota, period = map(int, _CPU_QUOTA.read_bytes().split())

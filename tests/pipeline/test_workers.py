@@ -135,12 +135,12 @@ def test_slices_hold_just_what_the_whole_file_does(requests, tmp_path, small_sha
     assert [item for cut in cuts for item in slices.read_slice(cut)] == list(read_file(file))
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has control groups")
 @pytest.mark.parametrize(("quota", "helped"), [("100000 100000", False), ("150000 100000", True), ("max 100000", True)])
 def test_a_containers_share_of_the_cores_bounds_the_pool(tmp_path, monkeypatch, quota, helped):
     (tmp_path / "cpu.max").write_text(quota)
     monkeypatch.setattr(workers, "_CPU_QUOTA", tmp_path / "cpu.max")
-    monkeypatch.setattr(os, "sched_getaffinity", lambda process: range(64), raising=False)
-    monkeypatch.setattr(os, "cpu_count", lambda: 64)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: range(64))
     assert workers.Crew(None).can_help is helped
 
 
