@@ -24,8 +24,10 @@ def parse_json(body: bytes, kind: type[M]) -> M:
     """Raises ValueError."""
     try:
         return kind(**_message(kind.DESCRIPTOR)(_decode(body)))
-    except (TypeError, OverflowError) as error:
-        raise ValueError(error) from None
+    except TypeError as error:
+        raise ValueError(f"a field has a value of the wrong type ({error})") from None
+    except OverflowError as error:
+        raise ValueError(f"a number is out of range ({error})") from None
     except RecursionError:
         raise ValueError(TOO_DEEP) from None
 

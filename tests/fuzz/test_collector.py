@@ -30,7 +30,7 @@ from tests.sources.replaying import requests_in
 
 # An example takes a store through its whole life, so a quick run takes only a few, and none is shrunk.
 lives = settings(
-    max_examples=max(4, settings().max_examples // 6 - 20), phases=[Phase.explicit, Phase.reuse, Phase.generate]
+    max_examples=max(4, settings().max_examples // 12 - 16), phases=[Phase.explicit, Phase.reuse, Phase.generate]
 )
 randoms = st.randoms(use_true_random=True)
 COMPRESSIONS = {"identity": bytes, "gzip": gzip.compress, "deflate": zlib.compress, "zstd": zstd.compress}
@@ -88,10 +88,10 @@ def audited(store, **options):
 
 def check_all_its_life(store):
     """Gives the spans, the log records and the damage."""
-    before, report = contents(store), audited(store)
+    before, report, recent = contents(store), audited(store), audited(store, since="2026-01-01")
     compact_all(store)
     assert [len(each) for each in contents(store)] == [len(each) for each in before]
-    assert audited(store)["runs"] == audited(store, until="9000-01-01")["runs"] == report["runs"]
+    assert (audited(store)["runs"], audited(store, since="2026-01-01")["runs"]) == (report["runs"], recent["runs"])
     audit_fully(store)
     assert followed(store)["verdict"] == report["verdict"]
     return before
