@@ -68,7 +68,9 @@ def _at_frames(file: File, stream: IO[bytes], size: int) -> list[Slice]:
     start = position = before = count = 0
     while position < size:
         stream.seek(position)
-        position, count = position + 4 + int.from_bytes(stream.read(4)), count + 1
+        if not any(head := stream.read(8)):
+            return []  # zeros that a crash left, which the file's own reader skips at once
+        position, count = position + 4 + int.from_bytes(head[:4]), count + 1
         if position - start >= SLICE_BYTES or position >= size:
             cuts.append(Slice(file, start, min(position, size), "frames", before))
             start, before = position, count
