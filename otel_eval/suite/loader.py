@@ -21,7 +21,6 @@ from otel_eval.suite.metrics import check_metrics, score_names
 from otel_eval.suite.nodes import Node, from_value, nearest, parse
 from otel_eval.suite.reference import why_too_large
 from otel_eval.suite.selectors import Selector, selects_span
-from otel_eval.suite.task_files import read_tasks
 from otel_eval.suite.tools import Tools
 
 SuiteSource = str | os.PathLike[str] | Mapping[str, Json]
@@ -72,8 +71,10 @@ def load_suite(source: SuiteSource | None, settings_allowed: Mapping[str, Collec
     if (version := root.value.get("version")) and isinstance(version.value, int) and version.value > 1:
         raise version.error(f"this suite has format version {version.value}; upgrade otel-eval to read it")
     folder, files = Path(root.file).parent, [] if isinstance(source, Mapping) else [Path(source)]
-    if (tasks := root.value.get("tasks")) and isinstance(tasks.value, str):
-        files.append(folder / tasks.value)
+    if (tasks := root.value.get("tasks")) and isinstance(tasks.content, str):
+        from otel_eval.suite.task_files import read_tasks  # most suites do without the readers of tables
+
+        files.append(folder / tasks.content)
         root.value["tasks"] = read_tasks(files[-1])
     file = decode(SuiteFile, root, "the suite")
     user_checks = tuple(load_function(name, root.at("checks", name)) for name in file.checks if ":" in name)

@@ -16,17 +16,17 @@ _LONGEST = 100_000  # with its counted repeats written out, as the compiler does
 _TOKEN = re.compile(r"\{(\d{1,30})(?:,\d*)?\}|\\.|\[(?:\\.|[^\\\[\]])*+\]|.", re.DOTALL)
 _MOST_SECONDS = 2.0
 _RESERVE_SECONDS = 10.0
-_REFILL = 0.1  # seconds for each that passes, so that a collector recovers
+_REFILL = 0.1  # of the CPU time that the process uses, so that a collector recovers
 
 
 class _Reserve:
     """Every search has ample time for a sound pattern. What it takes beyond that comes out of one store for all."""
 
     def __init__(self) -> None:
-        self._seconds, self._at = _RESERVE_SECONDS, time.monotonic()
+        self._seconds, self._at = _RESERVE_SECONDS, time.process_time()
 
     def search(self, pattern: regex.Pattern[str], text: str) -> regex.Match[str] | TimeoutError | None:
-        now, own = time.monotonic(), 0.001 + len(text) * 1e-6
+        now, own = time.process_time(), 0.001 + len(text) * 1e-6
         self._seconds, self._at = min(self._seconds + (now - self._at) * _REFILL, _RESERVE_SECONDS), now
         began = time.thread_time()
         try:

@@ -4,9 +4,14 @@ from itertools import permutations, product
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
+from otel_eval.metrics.tool_calls import tool_call_accuracy
+from otel_eval.model.run import ToolCall
 from otel_eval.suite.assignment import best_assignment
-from tests.building import call, judge, trace
+from otel_eval.suite.context import context_for
+from tests.building import call
+from tests.fuzz.judging import loaded, run_of, verdict
 
 TOOLS = {"read": {"effect": "read"}, "think": {"effect": "none"}}
 NAMES = st.sampled_from(["read", "save", "save", "think"])
@@ -81,11 +86,18 @@ def fits_by_brute_force(reference, steps, order, extra):
 @given(case=cases(), order=st.sampled_from(["listed", "any"]), extra=st.sampled_from(["reads", "none", "any"]))
 def test_a_run_passes_exactly_when_some_pairing_fits(case, order, extra):
     reference, steps = case
-    run = judge(trace(*steps), {"calls": reference, "order": order, "extra": extra}, tools=TOOLS)
-    fits = fits_by_brute_force(reference, steps, order, extra)
+    suite = loaded(
+        {"tools": TOOLS, "tasks": [{"id": "t", "expect": {"calls": reference, "order": order, "extra": extra}}]}
+    )
+    calls = [
+        ToolCall(each["name"], each["args"], "done", "error" if each.get("error") else "ok", 0, number)
+        for number, step in enumerate(steps)
+        for each in step
+    ]
+    run, fits = replace(run_of(), tool_calls=tuple(calls)), fits_by_brute_force(reference, steps, order, extra)
 
-    assert run["verdict"] == ("passed" if fits else "failed")
-    assert (run["scores"]["tool_call_accuracy"] == 1) == fits
+    assert verdict(suite, run) == ("passed" if fits else "failed")
+    assert (tool_call_accuracy(run, context_for(suite, suite.file.tasks[0])) == 1) == fits
 
 
 @settings(max_examples=300, deadline=None, derandomize=True)

@@ -1,6 +1,7 @@
 """A shell's process: its working folder and its variables, and what the commands that it runs reach from there."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import takewhile
@@ -43,7 +44,7 @@ class State(Struct, frozen=True):
     previous: tuple[str, ...] = (UNKNOWN,)
 
 
-class Process:
+class Process(ABC):
     """Collects into a footprint. Past a limit, it raises TooLarge."""
 
     def __init__(self, footprint: Footprint, folder: str) -> None:
@@ -115,8 +116,9 @@ class Process:
         yield
         self._nesting -= 1
 
+    @abstractmethod
     def run_script(self, code: str) -> None:
-        raise NotImplementedError
+        """Takes the grammar, which is the shell's part."""
 
     def run_words(self, words: Sequence[str], stdin: str | None = None) -> str:
         """Gives what the command prints."""
