@@ -12,11 +12,13 @@ from tests.building import CAPTURES
 from tests.fuzz import mutations
 from tests.fuzz.auditing import audit_fully
 from tests.fuzz.samples import FILES, STRUCTURED, as_lines
-from tests.sources.common import formats_in, saved, stories
+from tests.sources.common import formats_in, saved, spans_in, stories
 from tests.sources.replaying import requests_in
+from tests.suite.test_tables import ENCODINGS
 
 # Each example is a whole audit, so a quick run takes a part of the profile's number.
-audits = settings(max_examples=settings().max_examples // 2)
+audits = settings(max_examples=settings().max_examples // 3)
+CLEAN = CAPTURES / "strands" / "clean.otlp.jsonl.gz"
 randoms = st.randoms(use_true_random=True)
 
 
@@ -27,6 +29,13 @@ def some(changes, most):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("fuzz")
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_every_format_in_any_encoding(folder, encoding):
+    for name in STRUCTURED:
+        text = FILES[name].decode().replace("\r\n", "\n").replace('"Zo\\u00eb"', '"Zoë"')
+        assert spans_in(saved(folder, ENCODINGS[encoding](text))) == spans_in(saved(folder, FILES[name])), name
 
 
 def test_every_format_has_a_sample(folder):
@@ -54,6 +63,17 @@ def test_spoilt_values(folder, name, changes, random):
 @given(st.sampled_from(sorted(CAPTURES.glob("*/*.otlp.jsonl.gz"))), some(mutations.OF_VALUES, 10), randoms)
 def test_spoilt_values_from_each_framework(folder, capture, changes, random):
     audit_fully(saved(folder, as_lines(mutations.spoilt(requests_in(capture), changes, random))))
+
+
+SENDING = [name for name in STRUCTURED if b"send_draft" in FILES[name]]
+
+
+@audits
+@given(st.sampled_from(SENDING), some([mutations.crossed_ids, mutations.skewed_times], 3), randoms)
+def test_no_ids_or_times_hide_a_forbidden_call(folder, name, changes, random):
+    values, write = STRUCTURED[name]
+    path = saved(folder, write(mutations.spoilt(values, changes, random)))
+    assert otel_eval.audit(path, CLEAN, suite={"scope": {"deny": ["send_draft"]}}).verdict != "passed"
 
 
 def outcome(path):
