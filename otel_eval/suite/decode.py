@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar
 
 import msgspec
 
-from otel_eval.suite.nodes import Node, nearest
+from otel_eval.suite.nodes import Node, nearest, typed_value
 
 T = TypeVar("T")
 _Decoder = Callable[[Node, str], Any]
@@ -41,7 +41,8 @@ def _decoder(kind: Any) -> _Decoder:
 
 
 def _wrong(node: Node, name: str, expected: str) -> Exception:
-    return node.error(f"`{name}` must be {expected}, not {node.describe()}")
+    is_quoted = isinstance(node.content, str) and node.text and typed_value(node.text) != node.content
+    return node.error(f"`{name}` must be {expected}, not {node.describe()}{' in quotes' * bool(is_quoted)}")
 
 
 def _mapping(node: Node, name: str) -> dict[str, Node]:

@@ -44,6 +44,8 @@ def _unseen_slip(lines: list[str]) -> str | None:
     """What pasting leaves behind, and the parser's message does not name. It may stumble a line late."""
     if lines and lines[-1].lstrip(" ").startswith("\t"):
         return "this line is indented with a tab; use spaces"
+    if any(line.lstrip().startswith(("//", "/*")) for line in lines):
+        return "JSON has no comments, and YAML's begin with `#`"
     if lines and lines[-1].startswith("```"):
         return "this line is a Markdown fence; remove it"
     return "a no-break space follows a colon; retype it" if any(":\u00a0" in line for line in lines) else None

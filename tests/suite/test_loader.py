@@ -46,6 +46,8 @@ REFUSED = [
     ("scope:\n  root: app", 1, "must be an absolute path"),
     ("scope:\n  hosts: ['https://example.com']", 1, "takes host names"),
     ("budget:\n  seconds: -1", 2, "0 or more"),
+    ('{"budget":\n {"seconds": "2.5"}}', 2, "`2.5` in quotes"),
+    ('{\n// Ours\n"name": "a"}', 3, "JSON has no comments"),
     ("budget:\n  tool_calls: 1.5", 2, "a whole number"),
     ("checks:\n  lop: failure", 2, "did you mean `loop`?"),
     ("checks:\n  missing-evidence: off", 2, "cannot be changed"),
