@@ -1,4 +1,4 @@
-"""What a user's check or verifier may answer. It must say that all is well: silence is never a pass."""
+"""What a user's check or verifier may answer. One that forgets to answer passes nothing."""
 
 from collections.abc import Coroutine, Generator, Iterator
 
@@ -10,7 +10,7 @@ from otel_eval.suite.code import UserFunction
 from otel_eval.suite.context import Context
 
 _THEIRS = ("message", "severity", "call_index", "span_ids", "expected", "actual", "advice")  # the audit fills the rest
-_CONTRACT = "return True if all is well, or else False, a message, a Finding or a list of them"
+_CONTRACT = "return True or [] if all is well, or else False, a message, a Finding or a list of them"
 
 
 def findings_of(function: UserFunction, run: Run, context: Context) -> list[Finding]:
@@ -45,7 +45,7 @@ def _returned(answer: object) -> list[Finding]:
     if isinstance(answer, Coroutine):
         answer.close()
         raise TypeError("it is `async`; call asyncio.run() inside a plain function")
-    return [_finding(item) for item in answer] if isinstance(answer, list | tuple) and answer else [_finding(answer)]
+    return [_finding(item) for item in answer] if isinstance(answer, list | tuple) else [_finding(answer)]
 
 
 def _finding(item: object) -> Finding:

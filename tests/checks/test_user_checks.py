@@ -34,7 +34,10 @@ def forgets(run, context):
     run.output == "Done."
 
 def filters(run, context):
-    return [each for each in run.tool_calls if each.name == "pay"]
+    return [each for each in run.tool_calls if each.name == "save"]
+
+def lists(run, context):
+    return [f"Saved {each.arguments}." for each in run.tool_calls if each.arguments["total"] != 50]
 
 def blank(run, context):
     return run.output[:0] and False
@@ -91,8 +94,9 @@ def test_a_verifier_decides_the_outcome(suite):
     assert [(run["verdict"], run["outcome"]) for run in runs] == [("passed", "correct"), ("failed", "incorrect")]
 
 
-def test_what_a_generator_returns_counts(suite):
-    runs = audit(*saving(50, 60), suite=suite({"verify": "checks.py:refuses_early"}))["runs"]
+@pytest.mark.parametrize("name", ["refuses_early", "lists"])
+def test_what_a_generator_returns_counts_and_an_empty_list_has_no_fault(suite, name):
+    runs = audit(*saving(50, 60), suite=suite({"verify": f"checks.py:{name}"}))["runs"]
     assert [run["verdict"] for run in runs] == ["passed", "failed"]
 
 
