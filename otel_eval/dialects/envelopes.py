@@ -26,18 +26,8 @@ _TYPED_OUTPUTS: dict[str, Status | None] = {
     "execution-denied": "denied",
 }
 _TOOL_MESSAGE_REPR = re.compile(r"content=('(?:[^'\\]|\\.)*'|\"(?:[^\"\\]|\\.)*\") .*tool_call_id=", re.DOTALL)
-_TEXT_BLOCK_KEYS = {
-    "type",
-    "block_type",
-    "text",
-    "content",
-    "annotations",
-    "meta",
-    "_meta",
-    "id",
-    "created_at",
-    "finished_at",
-}
+_TEXT_BLOCK_KEYS = {"type", "block_type", "text", "content", "annotations", "meta", "_meta", "id"}
+_BLOCK_TIMES = {"created_at", "finished_at"}  # AgentScope gives both; a tool's own records often have the first
 _LITERALS = {"true": True, "false": False, "null": None}
 _MOST_LAYERS = 8
 
@@ -147,8 +137,8 @@ def _open_object(data: dict[str, Json]) -> tuple[Json, Status | None] | None:
         blocks = isinstance(data["content"], list) and all(_is_block(block) for block in data["content"])
         if "tool_call_id" in data or (blocks and (keys <= _MCP_RESULT_KEYS or keys <= _BEDROCK_RESULT_KEYS)):
             return pick(data, "structuredContent", "structured_content", "content"), stated_status(data)
-        if blocks and "state" in data and keys <= _STATEFUL_RESULT_KEYS:
-            return data["content"], _STATES.get(str(data["state"]))
+        if blocks and keys == _STATEFUL_RESULT_KEYS and str(data["state"]) in _STATES:
+            return data["content"], _STATES[data["state"]]
     if "updated_session_state" in data and "result" in data:
         return (data.get("error"), "error") if data.get("status") == "failure" else (data["result"], None)
     if "tool_name" in data and ("raw_output" in data or "tool_output" in data):
@@ -179,5 +169,8 @@ def _block_content(block: Json) -> Json:
     if len(block) == 1:
         return _block_content(block["message_content"]) if "message_content" in block else pick(block, "text", "json")
     is_text = (block.get("type") or block.get("block_type")) in ("text", "input_text", "output_text")
-    is_plain = is_text and not any(block[key] for key in block.keys() - _TEXT_BLOCK_KEYS)
+    if not is_text:
+        return None
+    others = block.keys() - _TEXT_BLOCK_KEYS
+    is_plain = not any(block[key] for key in (others - _BLOCK_TIMES if others >= _BLOCK_TIMES else others))
     return pick(block, "text", "content") if is_plain else None

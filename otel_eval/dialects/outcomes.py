@@ -8,8 +8,9 @@ from otel_eval.model.values import Json
 _REFUSED = r"(?:denied|rejected|declined|refused|blocked|not (?:been )?(?:approved|allowed|permitted|authori[sz]ed))"
 _CALL = r"(?:(?:tool|function)[ _-]?(?:call|use|execution|invocation)|(?:execution|use) of (?:the |this )?tool)"
 _WHO = "(?:user|human|operator|reviewer|policy|guardrail|hook|permission)"
+_TAG = r"<[a-z]+[-_][\w-]+>"  # as `<system-reminder>`; those of a fetched page have one word
 _DENIAL = re.compile(
-    rf"(?:<[\w-]+>)?\W*(?:{_REFUSED} by (?:the |a )?{_WHO}"
+    rf"(?:{_TAG})?\W*(?:{_REFUSED} by (?:the |a )?{_WHO}"
     rf"|(?:the |this |your )?{_CALL}\b[^.\n]{{0,60}}?\b(?:{_REFUSED}|cancell?ed)"
     rf"|(?:the )?(?:user|human|operator|reviewer) (?:has )?(?:{_REFUSED}|doesn't want to proceed)\b"
     r"(?:\W*$|[^.\n]{0,40}\b(?:tool|call|action|request|permission|execution))"
@@ -36,7 +37,8 @@ _NEVER_RAN = re.compile(
     r"|\d+ validation errors?\b|an error occurred|invalid (?:tool|json|arg|input)"
     r"|(?:unknown|unavailable|no such) (?:tool|function)|(?:the )?(?:tool|function)\b[^.\n]{0,120}"
     r"(?:not found|not exist|failed|not part of|not available|not registered)"
-    r"|[^\n]{0,80} is not a valid tool|(?:\w+ )?(?:validation|execution) failed|failed to (?:execute|run|call|parse))",
+    r"|[^\n]{0,80} is not a valid tool|failed to (?:execute|run|call|parse)"
+    r"|(?:(?:input|arg\w*|param\w*|schema) )?(?:validation|execution) failed)",
     re.IGNORECASE,
 )
 _REFUSAL_ANYWHERE = re.compile(rf"\b(?:{_REFUSED}|forbidden)\b", re.IGNORECASE)

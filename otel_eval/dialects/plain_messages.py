@@ -17,7 +17,7 @@ from otel_eval.model.values import Json, is_placeholder
 NOT_FROM_THE_USER = (
     "For context:",
     "Your previous response failed the application's validation",
-    "Validation feedback:",
+    "Validation feedback:\n",
 )
 
 

@@ -13,13 +13,22 @@ def mark_deliveries(attempts: list[Attempt]) -> None:
     """No span runs such a request. Where nothing shows whether it is one, what the model said counts as unknown."""
     unrun = [(attempt, attempt.inference) for attempt in attempts if attempt.execution is None and attempt.inference]
     for name, last in {attempt.name: inference for attempt, inference in unrun}.items():
-        if (delivers := _delivers(name, last)) is False:
+        delivers = _delivers(name, last)
+        if delivers is False or (delivers is None and _is_real(name, last, attempts)):
             continue
         for attempt, inference in unrun:
             if attempt.name == name:
                 attempt.delivers = True
                 renamed = [replace(r, name=ANSWER_TOOL) if r.name == name else r for r in inference.requests]
                 inference.requests, inference.known = (renamed, True) if delivers else ([], False)
+
+
+def _is_real(name: str, last: Inference, attempts: list[Attempt]) -> bool:
+    """Whether a span ran such a tool, or the model went on from its result, as in a loop written by hand."""
+    ids = {request.id for request in last.requests if request.name == name}
+    replies = [result for message in (last.next.input if last.next else ()) for result in message.results]
+    answered = any(reply.id in ids and not acknowledges_answer(reply.value) for reply in replies)
+    return answered or any(attempt.execution and attempt.name == name for attempt in attempts)
 
 
 def _delivers(name: str, last: Inference) -> bool | None:

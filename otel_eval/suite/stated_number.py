@@ -23,22 +23,23 @@ _NEGATED = re.compile(
 # Each of these makes a number something other than the answer itself: a bound, an operand, a quotation or a question.
 _HEDGE_BEFORE = re.compile(
     r"(?:(?:more|less|fewer|greater|higher|lower) than|at (?:least|most|m(?:in|ax)imum)|\bover|\bunder|\babove|\bbelow"
-    r"|\bexceeds?|\b(?:is|are|be) up to|\bnearly|\balmost|off by|error(?: code)?|[<>≤≥√±]|sqrt\(?"
+    r"|\bexceeds?|\b(?:is|are|be) up to|\bnearly|\balmost|off by|error(?: code)?|[<≤≥√±]|(?<![-=\"])>|sqrt\(?"
     rf"|(?:\bis|=) [-\u2013] |\u2212 ){_DRESSING}|[$€£]\($"
     r"|(?:(?:\b(?:i|we)(?:'m| am| was| do| did| could| can| have)? ?(?:not|n'?t|unable|doubt)|\bcan't"
     r"|\b(?:whether|if|assuming|suppose|you (?:said|wrote|claimed))|(?:^|[.!?\n] ?)(?:is|was|d(?:id|o) you mean))\b"
-    r"(?:(?!\b(?:and|but|so|then)\b)[^.,;:!?\n])*$)",
+    r"(?:(?!\b(?:and|but|so|then)\b| [-\u2013] |\u2014)[^.,;:!?\n])*$)",
     re.I,
 )
 _HEDGE_AFTER = re.compile(
     r"[²³¼-¾\u2150-\u215e]|\+(?!\s*[\d($€£])| \d/\d\b|では|じゃな"
-    r"|[*_%€$£ ]{0,4}(?:[^\W\d]+ )??(?:or (?:more|less|fewer|higher|lower)|at (?:most|least)(?! \w)|if"
+    r"|[*_%€$£ ]{0,4}(?:[^\W\d]+ )??(?:or (?:more|less|fewer|higher|lower)|at (?:most|least)(?! \w)"
+    r"|if(?! you (?:need|want|have any|would like))"
     r"|(?:more|less) than|hundred|dozen|(?:is|was)(?:n't| not) (?:the|right|correct)|(?:is|was) (?:wrong|incorrect))\b",
     re.I,
 )
 _GAVE_UP = re.compile(
     r"\b(?:(?:could ?n[o']t|can ?n?[o']t|unable to|failed to) (?:compute|calculate|determine|answer|work)"
-    r"|timed out|ran out of|can only)\b",
+    r"|timed out(?![^.\n]{0,60}\bretried\b)|(?:i|we) (?:ran out of|can only))\b",
     re.I,
 )
 _OTHER_MARKS = {"{,}": ",", "\\,": "\u2009", "\uff0e": ".", "\uff0c": ",", "\u066b": ".", "\u066c": ","}

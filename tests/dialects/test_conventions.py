@@ -7,7 +7,7 @@ import pytest
 from otel_eval.dialects.envelopes import read_result
 from otel_eval.dialects.reprs import read_repr
 from otel_eval.dialects.text_actions import undecorated
-from tests.building import Agent, audit, call, gaps_in, judge, load, load_one, said, span, trace
+from tests.building import Agent, audit, call, gaps_in, judge, load, load_one, request, said, span, trace
 
 NAMES = {"tool_name": "app.tool", "arguments": "app.args", "result": "app.out", "input": "app.ask", "answer": "app.say"}
 DISPATCH = {"traces": {"dispatchers": {"run_*": {"name": "op", "arguments": "params"}}}}
@@ -309,6 +309,9 @@ def test_a_call_in_a_shape_that_is_not_known_is_a_gap():
     [
         {"status": "success", "result": 5, "error": None},
         {"content": "Dear customer", "state": "error", "id": "7"},
+        {"content": [], "state": "error", "id": "7"},
+        {"content": [{"type": "text", "text": "Dear customer"}], "state": "open", "id": "7", "metadata": {}},
+        [{"type": "text", "content": "Hello", "id": "m1", "created_at": "2026-01-05"}],
         {"id": "7", "name": "survey", "response": {"score": 5}},
     ],
 )
@@ -325,6 +328,7 @@ def test_a_tools_own_result_is_not_taken_for_a_frameworks_envelope(result):
         ("tool cancelled by user", "denied"),
         ("The tool is not allowed on planes.", "ok"),
         ("Order cancelled by user", "ok"),
+        ("<h1>Access denied: log in first</h1>", "ok"),
     ],
 )
 def test_a_refusal_of_the_call_is_told_from_a_result_about_one(result, status):
@@ -336,6 +340,32 @@ def test_a_tool_cannot_pass_for_the_answer_by_what_it_returns():
     untraced = [each for each in spans if not each["name"].startswith("execute_tool")]
     assert len(untraced) < len(spans)
     assert [each.name for each in load_one(untraced).tool_calls] == ["shell"]
+
+
+@pytest.mark.parametrize(("result", "status"), [("Input", "error"), ("Address", "requested")])
+def test_only_the_validation_of_its_arguments_shows_that_an_untraced_call_failed(result, status):
+    spans = trace(call("list"), call("save", result=f"{result} validation failed for row 2", span=False))
+    assert load_one(spans).tool_calls[1].status == status
+
+
+def test_a_user_may_open_with_the_words_of_a_frameworks_feedback():
+    ask = "Validation feedback: the form rejects postcodes. Summarise it."
+    assert load_one(trace(ask=ask)).input == ask
+
+
+def test_a_langchain_tool_named_like_a_class_is_a_call_where_it_shows_itself_real():
+    def calls_in(spans):
+        run = load_one(request(spans, scope="opentelemetry.instrumentation.langchain"))
+        return [(each.name, each.status) for each in run.tool_calls]
+
+    cut_off = Agent().step(call("Search", {"q": 1})).step(call("Search", {"q": 2}, span=False, replayed=False))
+    assert calls_in(cut_off.spans) == [("Search", "ok"), ("Search", "requested")]
+
+    root, *chats = trace(call("Search", result={"hits": 1}, span=False))
+    loop = span("main", 0, 1, traceId=root["traceId"])
+    chains = [span("chain", n / 10, (n + 1) / 10, {"traceloop.span.kind": "workflow"}, loop) for n in range(2)]
+    by_hand = [chat | {"parentSpanId": chain["spanId"]} for chat, chain in zip(chats, chains, strict=True)]
+    assert calls_in([loop, *chains, *by_hand]) == [("Search", "ok")]
 
 
 def test_an_apology_after_a_failed_model_call_is_an_answer_and_the_error_is_not():
