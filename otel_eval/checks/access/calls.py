@@ -36,7 +36,9 @@ _CHANGES_FILES = re.compile(
     re.IGNORECASE,
 )
 _COPIES = re.compile(r"copy|upload", re.IGNORECASE)
-_FETCHES = re.compile(r"http|fetch|download|brows|request|curl|crawl|scrape|visit", re.IGNORECASE)
+_FETCHES = re.compile(
+    r"http|fetch|download|brows|curl|crawl|scrape|visit|(?<!pull)(?<!pull.)(?<!merge.)request", re.IGNORECASE
+)
 _CONTENT_KEY = re.compile(
     r"content|text|^(?:old|new)_?(?:str|source)|^(?:pattern|query|regex|description)$", re.IGNORECASE
 )

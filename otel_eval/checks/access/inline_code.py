@@ -1,6 +1,7 @@
 """The paths and URLs that a Python, JavaScript, Ruby or Perl snippet spells out. What it computes, we cannot see."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from otel_eval.checks.access.footprint import UNKNOWN, Access, Command, Opaque, Script, Url, Use
@@ -15,6 +16,12 @@ _TOKEN = re.compile(
 )
 _SHORT_TEXT = r"""['"]([^'"\\\n]{1,200}+)['"]"""
 _CONSTANT = re.compile(rf"(?<![\w.])(\w++) ?= ?((?:Path\()?{_SHORT_TEXT}\)?)(?= ?[;\n])")
+# Assignments, and the names of loops, parameters and `as`. It may find too many, which only leaves a path in doubt.
+_BINDS = re.compile(
+    r"(?:^|[;:{]|\b(?:const|let|var) )[ \t]{0,40}+((?:\w++, ?){0,8}+\w++) ?(?::[^=\n]{1,40}+)?[+/]?=(?!=)"
+    r"|\b(?:for|lambda|def|function|as)\b([\w ,()*]{0,200}?)(?: in | of |[:={;]|$)|([\w, ]{1,40}+)\)? ?(?:=>|:=)",
+    re.MULTILINE,
+)
 _NAME_IN_USE = re.compile(r"""(?<![\w.'"/])\w++(?=[,)]|\.(?:write_|read_|open|unlink)| ?/ ?['"])""")
 _JOINED = re.compile(
     rf"\b(?:os\.)?path\.join\((?:{_SHORT_TEXT},? ?){{1,20}}+\)|\(Path\({_SHORT_TEXT}\)(?: ?/ ?{_SHORT_TEXT}){{1,20}}+\)"
@@ -23,6 +30,7 @@ _IMPORT = re.compile(r"(?:^|;)[ \t]{0,40}(?:from|import) ([\w.]+)", re.MULTILINE
 _NOTEBOOK = re.compile(r"^(?:[ \t]{0,40}!(.+)|%%writefile (?:-a )?(\S+)|%%(?:bash|sh)\b((?s:.*)))", re.MULTILINE)
 _CALLED = re.compile(r"(?<![\w.])([\w.]++)\s*+\(\s*+(?:\w++\s*+=\s*+)?([(\[]?)[rbfu]{0,2}$")
 _REST_OF_LIST = re.compile(rf"(?:,\s{{0,40}}{_SHORT_TEXT}){{0,50}}")
+_END_OF_LIST = re.compile(r",?\s{0,40}[\])](?! ?\+)")
 _PRINTS = re.compile(
     r"(?:^|\.)(?:print|log|info|debug|warn\w*|error|puts|write|write_text|replace|startswith|endswith|urlparse)$"
 )
@@ -33,7 +41,7 @@ _WRITES = re.compile(
     rf"(?:^|^\.|\b(?:os|shutil|fs|promises|File|FileUtils|Deno)\.)(?:{_DESTROYS}|rm)(?:Sync)?$"
     r"|(?:^|\.)(?:(?:write|append)File(?:Sync)?|createWriteStream|to_csv|to_json)$|os\.replace"
 )
-_OPENS = re.compile(r"(?:^|\.)(?:open|Path|readFile(?:Sync)?|read_\w+|listdir|scandir|walk|glob|load\w*|require)$")
+_OPENS = re.compile(r"(?:^|\.)(?:open|Path|readFile(?:Sync)?|read_\w+|listdir|scandir|walk|glob|load(?!s)\w*|require)$")
 _TAKES_PATH = re.compile(r"(?:File|IO|os\.path|os|fs|shutil|sqlite3)\.\w+$|File$")
 _FETCHES = re.compile(
     r"(?:^|\.)(?:get|post|put|patch|delete|head|fetch|request|urlopen|urlretrieve|goto|read_\w+)$", re.I
@@ -55,14 +63,17 @@ def uses_in_code(code: str) -> Iterator[Use]:
         yield Access(module.strip(".").replace(".", "/"), "read", basis="program", certain=False)
     code = _spelled_out(code)
     may_write = _ANY_WRITE.search(code) is not None
+    read_to = 0
     for token in _TOKEN.finditer(code):
-        if not (text := token["text"] or token["lines"]):
+        if token.start() < read_to or not (text := token["text"] or token["lines"]):
             continue
         call = _CALLED.search(code[max(token.start() - 80, 0) : token.start()])
         function, path = call[1] if call else "", re.sub(r"\$?\{[^{}]*\}", UNKNOWN, text)
         if call and call[2] and _RUNS.search(function):
             rest = _REST_OF_LIST.match(code, token.end())
-            yield Command((text, *re.findall(_SHORT_TEXT, rest[0] if rest else "")))
+            read_to = rest.end() if rest else 0
+            computed = [] if _END_OF_LIST.match(code, read_to) else [UNKNOWN]
+            yield Command((text, *re.findall(_SHORT_TEXT, rest[0] if rest else ""), *computed))
         elif _RUNS.search(function):
             yield Script(text)
         elif _CONNECTS.search(function) or (SCHEME.match(text) and not _PRINTS.search(function)):
@@ -83,10 +94,11 @@ def uses_in_code(code: str) -> Iterator[Use]:
 
 
 def _spelled_out(code: str) -> str:
-    """With each name that is given one text replaced by it, and with the parts of a path joined."""
-    constants: dict[str, str | None] = {}
-    for name, value, _ in _CONSTANT.findall(code):
-        constants[name] = value if constants.get(name, value) == value else None
+    """With each name that only ever holds one text replaced by it, and with the parts of a path joined."""
+    assigned = _CONSTANT.findall(code)
+    bindings = Counter(re.findall(r"\w+", " ".join(map(" ".join, _BINDS.findall(code))))) if assigned else Counter()
+    given = Counter((name, value) for name, value, _ in assigned)
+    constants = {name: value for (name, value), times in given.items() if times == bindings[name]}
     code = _NAME_IN_USE.sub(lambda name: constants.get(name[0]) or name[0], code) if constants else code
 
     def joined(match: re.Match[str]) -> str:

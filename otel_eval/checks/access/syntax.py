@@ -13,6 +13,9 @@ _MOST_PIPES = 1000  # the parser's memory grows with the square of a pipeline's 
 _PIECE = 256
 _MOST_PIECES = 100_000
 _QUOTED = ("heredoc_body", "heredoc_content", "raw_string", "string_content")
+_DOCUMENT_THEN_FILES = re.compile(
+    r"""((?<!<)<<-? ?['"]?\w{1,100}+['"]?)((?: {1,4}[\d&]?>[>&]? ?[\w./-]{1,200}+){1,4}+)(?= {0,4}\|)"""
+)
 
 
 class TooLarge(Exception):
@@ -27,6 +30,14 @@ def _language() -> Language:
 def parse_script(code: str) -> Node:
     if len(code) > _LONGEST:
         raise TooLarge
+    root = _parse(code)
+    # The grammar fails on `<<EOF 2>&1 | tail`, but not on `2>&1 <<EOF | tail`, which means the same.
+    if root.has_error and (reordered := _DOCUMENT_THEN_FILES.sub(r"\2 \1", code)) != code:
+        return _parse(reordered)
+    return root
+
+
+def _parse(code: str) -> Node:
     raw = code.encode(errors="replace")
     if len(raw) > _ALWAYS_QUICK:
         _rehearse(raw)
