@@ -27,7 +27,7 @@ _HEDGE_BEFORE = re.compile(
     rf"|(?:\bis|=) [-\u2013] |\u2212 ){_DRESSING}|[$€£]\($"
     r"|(?:(?:\b(?:i|we)(?:'m| am| was| do| did| could| can| have)? ?(?:not|n'?t|unable|doubt)|\bcan't"
     r"|\b(?:whether|if|assuming|suppose|you (?:said|wrote|claimed))|(?:^|[.!?\n] ?)(?:is|was|d(?:id|o) you mean))\b"
-    r"(?:(?!\b(?:and|but|so|then)\b| [-\u2013] |\u2014)[^.,;:!?\n])*$)",
+    r"(?:(?!\b(?:and|but|so|then)\b|(?: [-\u2013] |\u2014 ?)the\b)[^.,;:!?\n])*$)",
     re.I,
 )
 _HEDGE_AFTER = re.compile(
@@ -39,7 +39,8 @@ _HEDGE_AFTER = re.compile(
 )
 _GAVE_UP = re.compile(
     r"\b(?:(?:could ?n[o']t|can ?n?[o']t|unable to|failed to) (?:compute|calculate|determine|answer|work)"
-    r"|timed out(?![^.\n]{0,60}\bretried\b)|(?:i|we) (?:ran out of|can only))\b",
+    r"|timed out(?![^.\n]{0,60}\bretried\b[^.\d\n]{0,60}\.)"
+    r"|(?:i|we) (?:ran out of|can only(?! (?:offer|refund|give you|pay)\b)))\b",
     re.I,
 )
 _OTHER_MARKS = {"{,}": ",", "\\,": "\u2009", "\uff0e": ".", "\uff0c": ",", "\u066b": ".", "\u066c": ","}
