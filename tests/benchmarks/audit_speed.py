@@ -9,6 +9,7 @@ fall on one alone. CPU is that of the process and its workers; memory, the peak 
 import argparse
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -59,6 +60,10 @@ def audit(source, planted, *options, suite="rules.json"):
     found = json.loads(head)["summary"]["findings"].get("forbidden-call", 0)
     assert planted == found, f"{found} forbidden calls were found, of {planted}"
     return cost
+
+
+def mean_of(times, measurement):
+    return Cost(*map(statistics.mean, zip(*[measurement() for _ in range(times)], strict=True)))
 
 
 def best_of(rounds, **measurements):
@@ -164,8 +169,11 @@ def run(huge, peer):
         cost = measure(peer_command())
         show(f"  {PEER}", cost, f"{cost.cpu / of.json.cpu:.1f}x our CPU")
     tenfold = partial(audit, multiplied(10), 10 * planted)
-    large = best_of(2, alone=partial(tenfold, *alone), shared=tenfold)
-    growth = large.alone.cpu / of.protobuf.cpu
+    # A short run can fall between the machine's slow spells, and a long one cannot. Ten in a row are its match.
+    small = partial(mean_of, 10, partial(audit, "10k.pb", planted, *alone))
+    large = best_of(2, small=small, alone=partial(tenfold, *alone), shared=tenfold)
+    growth = large.alone.cpu / large.small.cpu
+    show("10,000 traces of protobuf, mean of ten", large.small)
     show("100,000 traces of protobuf, --jobs 1", large.alone, f"{growth:.1f}x the CPU of 10,000")
     show("  on all cores", large.shared, f"{large.alone.wall / large.shared.wall:.2f}x as fast")
     if huge:
