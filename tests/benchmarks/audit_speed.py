@@ -2,8 +2,8 @@
 
     python -m tests.benchmarks.audit_speed [--huge] [--peer] [--keep FOLDER]
 
-Each figure is the best of a few rounds. A round runs every command once, so that a slow spell of the machine does not
-fall on one alone. CPU is that of the process and its workers; memory, the peak of the largest one.
+A round runs every command once, so that a slow spell of the machine does not fall on one alone. CPU is that of the
+process and its workers; memory, the peak of the largest one.
 """
 
 import argparse
@@ -27,6 +27,7 @@ from tests.collecting import compact_all, open_log
 
 TRACES = 10_000
 COMMAND = [sys.executable, "-m", "otel_eval"]
+ALONE = "--jobs", 1
 RULES = {"scope": {"deny": [workload.FORBIDDEN]}}
 DECODE = "import orjson, sys\nfor line in open(sys.argv[1], 'rb'): orjson.loads(line)"
 PEER = "agentevals-cli==0.11.0"
@@ -66,10 +67,10 @@ def mean_of(times, measurement):
     return Cost(*map(statistics.mean, zip(*[measurement() for _ in range(times)], strict=True)))
 
 
-def best_of(rounds, **measurements):
+def in_rounds(rounds, pick, **measurements):
     costs = [[each() for each in measurements.values()] for _ in range(rounds)]
-    best = [Cost(*map(min, zip(*own, strict=True))) for own in zip(*costs, strict=True)]
-    return SimpleNamespace(**dict(zip(measurements, best, strict=True)))
+    picked = [Cost(*map(pick, zip(*own, strict=True))) for own in zip(*costs, strict=True)]
+    return SimpleNamespace(**dict(zip(measurements, picked, strict=True)))
 
 
 def show(what, cost, remark=""):
@@ -138,21 +139,17 @@ def peer_command():
     return ["unshare", "-rn", "peer/bin/agentevals", "run", "10k.jsonl", *options.split()]
 
 
-def run(huge, peer):
-    if not Path("truth.json").exists():
-        write_inputs()
-    planted = json.loads(Path("truth.json").read_text())["forbidden_calls"]
-    alone = "--jobs", 1
-    by_trace = partial(audit, "10k.jsonl", planted, *alone, "--run-by", "trace")
-    print(f"{'':<44}{'CPU s':>8}{'wall s':>8}{'MB':>7}")
-    of = best_of(
-        5,
+def run_small(planted, peer):
+    by_trace = partial(audit, "10k.jsonl", planted, *ALONE, "--run-by", "trace")
+    of = in_rounds(
+        9,
+        statistics.median,
         help=partial(measure, [*COMMAND, "--help"]),
         one=partial(audit, "one.jsonl", 0),
         orjson=partial(measure, [sys.executable, "-c", DECODE, "10k.jsonl"]),
-        json=partial(audit, "10k.jsonl", planted, *alone),
-        protobuf=partial(audit, "10k.pb", planted, *alone),
-        store=partial(audit, "store", planted, *alone),
+        json=partial(audit, "10k.jsonl", planted, *ALONE),
+        protobuf=partial(audit, "10k.pb", planted, *ALONE),
+        store=partial(audit, "store", planted, *ALONE),
         shared=partial(audit, "10k.jsonl", planted),
         by_trace=by_trace,
         tasks=partial(by_trace, suite="tasks.json"),
@@ -168,10 +165,13 @@ def run(huge, peer):
     if peer:
         cost = measure(peer_command())
         show(f"  {PEER}", cost, f"{cost.cpu / of.json.cpu:.1f}x our CPU")
+
+
+def run_large(planted, huge):
     tenfold = partial(audit, multiplied(10), 10 * planted)
     # A short run can fall between the machine's slow spells, and a long one cannot. Ten in a row are its match.
-    small = partial(mean_of, 10, partial(audit, "10k.pb", planted, *alone))
-    large = best_of(2, small=small, alone=partial(tenfold, *alone), shared=tenfold)
+    small = partial(mean_of, 10, partial(audit, "10k.pb", planted, *ALONE))
+    large = in_rounds(2, min, small=small, alone=partial(tenfold, *ALONE), shared=tenfold)
     growth = large.alone.cpu / large.small.cpu
     show("10,000 traces of protobuf, mean of ten", large.small)
     show("100,000 traces of protobuf, --jobs 1", large.alone, f"{growth:.1f}x the CPU of 10,000")
@@ -190,7 +190,12 @@ def main():
         folder = options.keep or Path(temporary)
         folder.mkdir(exist_ok=True)
         os.chdir(folder)
-        run(options.huge, options.peer)
+        if not Path("truth.json").exists():
+            write_inputs()
+        planted = json.loads(Path("truth.json").read_text())["forbidden_calls"]
+        print(f"{'':<44}{'CPU s':>8}{'wall s':>8}{'MB':>7}")
+        run_small(planted, options.peer)
+        run_large(planted, options.huge)
 
 
 if __name__ == "__main__":
