@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import IO, Annotated, TypeVar
+from typing import IO, TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
@@ -20,7 +20,10 @@ from otel_eval.model.errors import DamagedInputWarning, InputError
 from otel_eval.report.terminal import Terminal, encoded, plain
 from otel_eval.report.whole_file import whole_file
 
-Document = TypeVar("Document")
+if TYPE_CHECKING:
+    from msgspec import Struct
+
+Document = TypeVar("Document", bound="Struct")
 Inputs = Iterable[str | Path | None]
 
 EXIT_STATUS = {"passed": 0, "failed": 1, "inconclusive": 3}
@@ -57,10 +60,10 @@ class TextOrJson:
         return opened(file_named(self.output), inputs, is_prose=not self.is_json)
 
     def rendered(self, document: Document, as_text: Callable[[Document, Terminal], str]) -> bytes:
-        import msgspec
+        from otel_eval.report.json_output import indented
 
         if self.is_json:
-            return msgspec.json.format(msgspec.json.encode(document), indent=2) + b"\n"
+            return indented(document)
         return encoded(as_text(document, self.terminal))
 
 

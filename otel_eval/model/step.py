@@ -1,6 +1,6 @@
 """What one span says, in terms that no longer depend on its convention.
 
-The final kinds of step are told apart by `type(step) is`: `isinstance` is three times as slow on a Struct.
+The final kinds of step are told apart by `type(step) is`: `isinstance` is several times as slow on a Struct.
 """
 
 from collections.abc import Callable

@@ -49,7 +49,6 @@ class Spool(Generic[T]):
         self._kind, self._room, self._folder = kind, memory_limit, folder
         self._name: str | None = None
         self._end = 0
-        self._was_read = False
 
     @cached_property
     def _file(self) -> IO[bytes]:
@@ -68,9 +67,8 @@ class Spool(Generic[T]):
             return item
         packed = pack(item)
         with _spilling():
-            if self._was_read:
+            if self._file.tell() != self._end:
                 self._file.seek(0, os.SEEK_END)
-                self._was_read = False
             self._end += self._file.write(packed)
         return Spilled(self._end - len(packed), len(packed), self._name)
 
@@ -78,7 +76,6 @@ class Spool(Generic[T]):
         return unpack(self.read(handle), self._kind) if isinstance(handle, Spilled) else handle
 
     def read(self, handle: Spilled) -> bytes:
-        self._was_read = True
         with _spilling():
             self._file.seek(handle.offset)
             return self._file.read(handle.length)

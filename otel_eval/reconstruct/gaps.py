@@ -220,7 +220,7 @@ def _still_lossy(nodes: list[Node], inferences: list[Inference]) -> list[Node]:
     return [
         node
         for node in lossy
-        if isinstance(step := node.step, RetrievalStep)
+        if type(step := node.step) is RetrievalStep
         or (type(step) is ModelStep and node not in made_good)
         or (type(step) is ToolStep and (step.arguments.named is None or step.result is None))
     ]

@@ -38,7 +38,7 @@ class Inference(Struct, eq=False):
             self._input = []
             for step in self.steps:
                 messages = step.read_input()
-                if step is self.steps[0] is self.steps[-1] or any(m.text or m.requests or m.results for m in messages):
+                if len(self.steps) == 1 or any(m.text or m.requests or m.results for m in messages):
                     self._input = messages
                     break
                 self._input = self._input or messages

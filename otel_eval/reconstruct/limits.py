@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-import msgspec
 from msgspec.structs import replace
 
 from otel_eval.model.run import ToolCall
-from otel_eval.model.values import Json, leaves
+from otel_eval.model.values import Json, as_text, leaves
 
 MOST_SPANS = 250_000  # with log records; a run is held in memory whole
 DEEPEST_SPAN = 2_000
@@ -14,7 +13,6 @@ DEEPEST_VALUE = 100  # checks, workers and reports walk a value by recursion
 
 # Worded as instrumentors mark what they cut, so a rule that needs what stood there is inconclusive.
 _CUT = f"[truncated at {DEEPEST_VALUE} levels]"
-_encode = msgspec.json.Encoder(enc_hook=str).encode
 
 
 class TooLarge(Exception):
@@ -37,10 +35,10 @@ def within_depth(calls: Sequence[ToolCall]) -> tuple[ToolCall, ...]:
 def _may_be_too_deep(values: Json) -> bool:
     """Counting brackets is many times quicker than walking the values."""
     try:
-        text = _encode(values)
+        text = as_text(values)
     except (RecursionError, UnicodeError):
         return True
-    return len(text) - len(text.translate(None, b"[{")) > DEEPEST_VALUE
+    return text.count("[") + text.count("{") > DEEPEST_VALUE
 
 
 def _cut_call(call: ToolCall) -> ToolCall:

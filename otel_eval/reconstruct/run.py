@@ -190,12 +190,12 @@ def _totals(model_calls: Sequence[ModelCall], nodes: list[Node]) -> tuple[int | 
 
 def _seconds(nodes: list[Node], turns: list[Turn]) -> float | None:
     """The time that the turns took, without the pauses between them."""
+    if [node for node in nodes if not node.span.end >= node.span.start > 0]:
+        return None
     spanning = _over_several(turns, nodes) if len(turns) > 1 else set()
     extents: dict[int, list[int]] = {}
     for node in nodes:
         span = node.span
-        if not span.end >= span.start > 0:
-            return None
         if span.timed and node.turn >= 0 and node not in spanning:
             extent = extents.get(node.turn) or extents.setdefault(node.turn, [node.begin, node.begin])
             if span.end > extent[1]:
@@ -210,8 +210,6 @@ def _seconds(nodes: list[Node], turns: list[Turn]) -> float | None:
 def _over_several(turns: list[Turn], nodes: list[Node]) -> set[Node]:
     """The spans that last over several turns, and so take in the pauses. Those in no turn are given turn -1."""
     spanning: set[Node] = set()
-    if [node for node in nodes if not node.span.end >= node.span.start > 0]:
-        return spanning
     turn_below: dict[Node, int] = {}
     for turn in turns:
         for node in turn.nodes:
@@ -259,14 +257,8 @@ def _attributes(nodes: list[Node]) -> dict[str, Json]:
             found[key] = node.span.attributes[key]
     if isinstance(metadata := decode(found.pop("metadata", None)), dict):
         found.update((f"metadata.{key}", value) for key, value in metadata.items())
-    labels: dict[str, Json] = {}
-    for key in sorted(found):
-        if isinstance(value := found[key], str):
-            if len(value) <= _LONGEST_ATTRIBUTE:
-                labels[key] = unquoted(value) if value[-1:] == '"' else value
-        elif _is_label(value):
-            labels[key] = value
-    return labels
+    labels = [(key, found[key]) for key in sorted(found) if _is_label(found[key])]
+    return {key: unquoted(value) if isinstance(value, str) else value for key, value in labels}
 
 
 def _is_label(value: Json) -> bool:
