@@ -13,11 +13,10 @@ from otel_eval.pipeline.joining import Group, join_traces
 from otel_eval.pipeline.liveness import Liveness
 from otel_eval.pipeline.pieces import Handle, Piece
 from otel_eval.pipeline.selection import Selection
-from otel_eval.pipeline.shards import Shard, cut, entries_of, oldest_first, rebuild, traces_in
+from otel_eval.pipeline.shards import Shard, cut, entries_of, oldest_first, rebuild
 from otel_eval.pipeline.spool import Spilled, pack
 from otel_eval.pipeline.workers import Crew
 from otel_eval.reconstruct.entries import TraceEntry
-from otel_eval.reconstruct.traces import Trace
 from otel_eval.report.progress import progress
 from otel_eval.sources.batch import Batch, Damage
 from otel_eval.sources.files import Source
@@ -79,10 +78,6 @@ class Reading:
         rebuilt = (group for shard in self._shards(selection, only) for group in rebuild(shard, self._spool, damage))
         yield from oldest_first(rebuilt, lambda run: (run.started_at, run.id))
         self.note(damage)
-
-    def groups(self) -> Iterator[list[list[Trace]]]:
-        """What runs are made from, oldest first."""
-        return (group for shard in self._shards(None, None) for group in traces_in(shard, self._spool, self.damage))
 
     def shards_to_send(self, selection: Selection) -> Iterator[Shard]:
         """Each takes along the spans that only this process has."""

@@ -60,11 +60,6 @@ def cut(groups: Iterable[Group], most_bytes: int) -> Iterator[list[Group]]:
         yield shard
 
 
-def traces_in(shard: Shard, spool: Spool[Piece] | None, damage: list[Damage]) -> Iterator[list[list[Trace]]]:
-    fetcher = _fetcher(shard, spool, damage)
-    return (_traces_of(group, shard, fetcher) for group in shard.groups if span_count(group) <= MOST_SPANS)
-
-
 def rebuild(shard: Shard, spool: Spool[Piece] | None, damage: list[Damage]) -> Iterator[tuple[int, list[Run]]]:
     """The start and the runs of each group. What is lost on the way is added to `damage`."""
     fetcher = _fetcher(shard, spool, damage)
